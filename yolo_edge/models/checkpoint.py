@@ -1,0 +1,46 @@
+"""yolo-edge's own checkpoint: a state dict with its architecture, spec and format version."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Mapping
+
+import torch
+
+from yolo_edge.errors import ModelError
+from yolo_edge.files import staged
+from yolo_edge.models.architecture import Architecture
+from yolo_edge.models.network import Network
+from yolo_edge.spec import ModelSpec
+
+FORMAT = "yolo-edge"
+FORMAT_VERSION = 1
+
+
+def spec_for(architecture: Architecture, names: tuple[str, ...], resize: str) -> ModelSpec:
+    net = architecture
+    return ModelSpec(net.side, net.boxes, names, net.width, net.height, resize)
+
+
+def save_checkpoint(network: Network, spec: ModelSpec, path: Path) -> None:
+    content = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "spec": asdict(spec),
+        "architecture": network.architecture.to_dict(),
+        "state_dict": {key: value.contiguous() for key, value in network.state_dict().items()},
+    }
+    with staged(path) as scratch:
+        torch.save(content, scratch)
+
+
+def restore_checkpoint(content: Mapping[str, Any]) -> tuple[Network, ModelSpec]:
+    if content["format_version"] != FORMAT_VERSION:
+        raise ModelError(
+            f"The checkpoint has format version {content['format_version']}, and this release "
+            f"reads version {FORMAT_VERSION}. Upgrade yolo-edge."
+        )
+    spec = ModelSpec.from_dict(content["spec"])
+    network = Network.without_weights(Architecture.from_dict(content["architecture"]))
+    return network.adopt(content["state_dict"]), spec
