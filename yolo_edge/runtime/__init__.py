@@ -1,0 +1,1 @@
+"""Frame to boxes. Importing this needs numpy alone and touches no GPU."""

@@ -1,0 +1,51 @@
+"""What `Detector` needs of a backend, and the choice between the two."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from yolo_edge.errors import ModelError
+from yolo_edge.runtime.decode import Floats, Thresholds
+from yolo_edge.runtime.detections import Detections
+from yolo_edge.runtime.frames import ColorOrder, Frame
+from yolo_edge.runtime.record import Record, is_onnx
+
+
+class Resources(NamedTuple):
+    device: int = 0
+    threads: int | None = None
+    spin: bool = True
+
+
+class Backend(Protocol):
+    """Runs one frame at a time; `Detector` holds the lock."""
+
+    record: Record
+    hardware: str
+
+    def detect(self, frame: Frame, order: ColorOrder, thresholds: Thresholds) -> Detections: ...
+
+    def last_grid(self) -> Floats: ...
+
+    def new_frame(self, shape: tuple[int, ...]) -> Frame: ...
+
+    def close(self) -> None: ...
+
+
+def open_backend(model: Path, resources: Resources) -> Backend:
+    if not model.is_file():
+        raise ModelError(
+            f"{model} is not a file. Name an ONNX file from `yolo-edge export`, "
+            "or an engine from `yolo-edge build`."
+        )
+    if is_onnx(model):
+        from yolo_edge.runtime.cpu import CpuBackend
+
+        return CpuBackend(model, resources)
+
+    from yolo_edge.runtime.gpu import GpuBackend
+    from yolo_edge.runtime.plan import PlanEngine
+
+    record = Record.beside(model)
+    return GpuBackend(record, resources, lambda gpu: PlanEngine(model, record, gpu))

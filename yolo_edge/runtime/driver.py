@@ -1,0 +1,97 @@
+"""The CUDA driver calls that pycuda lacks, or that must work without it."""
+
+from __future__ import annotations
+
+import ctypes
+from ctypes import POINTER, byref, c_char_p, c_int, c_uint, c_ulonglong, c_void_p
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Callable
+
+from yolo_edge.errors import SetupError
+
+STUB_LIBRARY = 34
+NO_DEVICE = 100
+CAPTURE_THREAD_LOCAL = 1  # global mode would break other threads' CUDA calls
+GPU_DEVICE_FILES = (Path("/dev/nvidiactl"), Path("/dev/nvmap"))  # a desktop's, a Jetson's
+
+_DRIVER_FIX = (
+    "Check that `nvidia-smi` works (reboot after a driver update; on a Jetson, join the `video` "
+    "group; in Docker, use the NVIDIA runtime), or build with --backend cpu."
+)
+_SIGNATURES: dict[str, list[Any]] = {  # without these, ctypes cuts handles to 32 bits
+    "cuInit": [c_uint],
+    "cuDeviceGetCount": [POINTER(c_int)],
+    "cuGetErrorName": [c_int, POINTER(c_char_p)],
+    "cuStreamBeginCapture_v2": [c_void_p, c_int],
+    "cuStreamEndCapture": [c_void_p, POINTER(c_void_p)],
+    "cuGraphInstantiateWithFlags": [POINTER(c_void_p), c_void_p, c_ulonglong],
+    "cuGraphLaunch": [c_void_p, c_void_p],
+    "cuGraphExecDestroy": [c_void_p],
+    "cuGraphDestroy": [c_void_p],
+}
+
+
+class DriverError(RuntimeError):
+    pass
+
+
+def gpu_count() -> int:
+    """How many NVIDIA GPUs are visible. A GPU with a broken driver is an error, never 0."""
+    try:
+        status = _function("cuInit")(0)
+    except OSError:
+        status = STUB_LIBRARY
+    if status == STUB_LIBRARY and any(path.exists() for path in GPU_DEVICE_FILES):
+        raise SetupError(f"There is an NVIDIA GPU, but no working libcuda.so.1. {_DRIVER_FIX}")
+    if status in (STUB_LIBRARY, NO_DEVICE):
+        return 0
+    count = c_int()
+    status = status or _function("cuDeviceGetCount")(byref(count))
+    if status:
+        raise SetupError(f"The NVIDIA driver failed to start: {_name(status)}. {_DRIVER_FIX}")
+    return count.value
+
+
+class CapturedGraph:
+    """The work that `enqueue` puts on a stream, replayed with one launch."""
+
+    def __init__(self, stream: int, enqueue: Callable[[], None]) -> None:
+        self._stream = stream
+        self._executable = c_void_p()
+        graph = c_void_p()
+        _call("cuStreamBeginCapture_v2", stream, CAPTURE_THREAD_LOCAL)
+        try:
+            try:
+                enqueue()
+            finally:
+                _call("cuStreamEndCapture", stream, byref(graph))
+            _call("cuGraphInstantiateWithFlags", byref(self._executable), graph, 0)
+        finally:
+            if graph:
+                _function("cuGraphDestroy")(graph)
+
+    def launch(self) -> None:
+        _call("cuGraphLaunch", self._executable, self._stream)
+
+    def destroy(self) -> None:
+        _function("cuGraphExecDestroy")(self._executable)
+
+
+@lru_cache(maxsize=None)
+def _function(name: str) -> Any:
+    function = getattr(ctypes.CDLL("libcuda.so.1"), name)
+    function.argtypes = _SIGNATURES[name]
+    return function
+
+
+def _call(name: str, *arguments: object) -> None:
+    status = _function(name)(*arguments)
+    if status:
+        raise DriverError(f"{name} failed: {_name(status)}")
+
+
+def _name(status: int) -> str:
+    name = c_char_p()
+    _function("cuGetErrorName")(status, byref(name))
+    return (name.value or b"error %d" % status).decode()

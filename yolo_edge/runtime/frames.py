@@ -1,0 +1,69 @@
+"""The colour orders that a frame may have, and the check of its shape."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from yolo_edge.errors import FrameError
+
+Frame = NDArray[np.uint8]
+
+MAX_FRAME_SIDE = 16384
+
+
+class ColorOrder(NamedTuple):
+    channels: int
+    offsets: tuple[int, int, int]  # of R, G and B in a pixel; of Y, U and V in a pair of pixels
+    is_yuv: bool
+    opencv_to_rgba: str | None
+
+    def frame_shape(self, height: int, width: int) -> tuple[int, ...]:
+        return (height, width) if self.channels == 1 else (height, width, self.channels)
+
+
+COLOR_ORDERS = {
+    "bgr": ColorOrder(3, (2, 1, 0), False, "COLOR_BGR2RGBA"),
+    "rgb": ColorOrder(3, (0, 1, 2), False, "COLOR_RGB2RGBA"),
+    "bgra": ColorOrder(4, (2, 1, 0), False, "COLOR_BGRA2RGBA"),
+    "rgba": ColorOrder(4, (0, 1, 2), False, None),
+    "gray": ColorOrder(1, (0, 0, 0), False, "COLOR_GRAY2RGBA"),
+    "yuyv": ColorOrder(2, (0, 1, 3), True, "COLOR_YUV2RGBA_YUYV"),
+    "uyvy": ColorOrder(2, (1, 0, 2), True, "COLOR_YUV2RGBA_UYVY"),
+}
+
+
+def color_order(color: str) -> ColorOrder:
+    if not isinstance(color, str) or color not in COLOR_ORDERS:
+        raise FrameError(f"color is {color!r}; it must be one of {', '.join(COLOR_ORDERS)}.")
+    return COLOR_ORDERS[color]
+
+
+def check_frame(frame: object, color: str) -> ColorOrder:
+    order = color_order(color)
+    if not isinstance(frame, np.ndarray):
+        fix = "A failed OpenCV read gives None." if frame is None else "Use numpy.asarray(frame)."
+        raise FrameError(f"The frame must be a numpy array, not {type(frame).__name__}. {fix}")
+    if frame.dtype != np.uint8:
+        raise FrameError(
+            f"The frame must be uint8, not {frame.dtype}. Pass pixels of 0 to 255, unnormalised."
+        )
+    if frame.ndim < 2 or frame.shape != order.frame_shape(*frame.shape[:2]):
+        wanted = "HxW" if order.channels == 1 else f"HxWx{order.channels}"
+        raise FrameError(
+            f"A {color} frame must be {wanted}, not {frame.shape}. Pass one frame, channels "
+            f"last, and name its order with color= ({', '.join(COLOR_ORDERS)})."
+        )
+    check_size(frame.shape[0], frame.shape[1], order)
+    return order
+
+
+def check_size(height: int, width: int, order: ColorOrder) -> None:
+    if not (0 < height <= MAX_FRAME_SIDE and 0 < width <= MAX_FRAME_SIDE):
+        raise FrameError(
+            f"The frame is {width}x{height}; each side must be 1 to {MAX_FRAME_SIDE} pixels."
+        )
+    if order.is_yuv and width % 2:
+        raise FrameError(f"YUV pixels come in pairs, so the width must be even, not {width}.")

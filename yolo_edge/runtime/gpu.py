@@ -1,0 +1,149 @@
+"""The GPU backend: preprocess, engine and decode in one captured graph, with one wait a frame."""
+
+from __future__ import annotations
+
+import traceback
+import warnings
+from contextlib import suppress
+from typing import Any, Callable, Protocol, TypeVar
+
+import numpy as np
+
+from yolo_edge.errors import InferenceError, SetupError
+from yolo_edge.runtime.backend import Resources
+from yolo_edge.runtime.buffers import FrameBuffers
+from yolo_edge.runtime.decode import Floats, Thresholds
+from yolo_edge.runtime.detections import Detections
+from yolo_edge.runtime.device import Gpu, open_gpu
+from yolo_edge.runtime.driver import CapturedGraph, DriverError
+from yolo_edge.runtime.frames import COLOR_ORDERS, ColorOrder, Frame
+from yolo_edge.runtime.kernels.launch import Kernels
+from yolo_edge.runtime.record import Record
+
+NON_BLOCKING = 1  # CU_STREAM_NON_BLOCKING: never waits on the default stream that torch uses
+
+T = TypeVar("T")
+
+
+class Engine(Protocol):
+    def bind(self, image: int, grid: int) -> None: ...
+
+    def enqueue(self, stream: Any) -> None: ...
+
+
+class GpuBackend:
+    """Makes the context current around the frame loop, and turns CUDA's errors into ours."""
+
+    def __init__(
+        self, record: Record, resources: Resources, load_engine: Callable[[Gpu], Engine]
+    ) -> None:
+        self.record = record
+        self.gpu = open_gpu(resources.device)
+        self.hardware = self.gpu.name
+        try:
+            with self.gpu:
+                try:
+                    self.loop = FrameLoop(self.gpu, record, resources.spin, load_engine)
+                except BaseException as error:
+                    # The traceback holds the half-made loop; free it while the context is current.
+                    traceback.clear_frames(error.__traceback__)
+                    raise
+        except (self.gpu.cuda.Error, DriverError) as error:
+            raise SetupError(
+                f"The detector could not start on {self.hardware}: {error}. Free GPU memory if it "
+                "is short; the driver must be for CUDA 11.4 or later."
+            ) from error
+
+    def detect(self, frame: Frame, order: ColorOrder, thresholds: Thresholds) -> Detections:
+        return self._on_gpu(lambda: self.loop.detect(frame, order, thresholds))
+
+    def last_grid(self) -> Floats:
+        return self._on_gpu(self.loop.last_grid)
+
+    def new_frame(self, shape: tuple[int, ...]) -> Frame:
+        return self._on_gpu(lambda: self.loop.frames.lend(shape))
+
+    def close(self) -> None:
+        self._on_gpu(self.loop.close)
+
+    def _on_gpu(self, action: Callable[[], T]) -> T:
+        try:
+            with self.gpu:
+                return action()
+        except (self.gpu.cuda.Error, DriverError) as error:
+            raise InferenceError(
+                f"{self.hardware} failed: {error}. Free GPU memory if it is short; "
+                "if every frame now fails, restart the process."
+            ) from error
+
+
+class FrameLoop:
+    """Owns everything on the device. Every call needs the context current."""
+
+    def __init__(
+        self, gpu: Gpu, record: Record, spin: bool, load_engine: Callable[[Gpu], Engine]
+    ) -> None:
+        self._cuda = cuda = gpu.cuda
+        self._spec = record.spec
+        self.stream = cuda.Stream(NON_BLOCKING)
+        sleep_flags = cuda.event_flags.BLOCKING_SYNC | cuda.event_flags.DISABLE_TIMING
+        self._sleeper = None if spin else cuda.Event(sleep_flags)
+        self._engine = load_engine(gpu)
+        self.frames = FrameBuffers(gpu, self.stream)
+        self.kernels = Kernels(gpu, record.spec, self.stream)
+        self._engine.bind(int(self.kernels.image), int(self.kernels.grid))
+        self._in_flight = False
+        self._graph: CapturedGraph | None = None
+        # TensorRT finishes its set-up on its first enqueue, which must not be captured.
+        self.detect(np.zeros((1, 1), np.uint8), COLOR_ORDERS["gray"], Thresholds(1, 1, 1))
+        try:
+            self._graph = CapturedGraph(self.stream.handle, self._enqueue)
+        except (cuda.Error, DriverError, InferenceError) as error:
+            warnings.warn(
+                f"CUDA graph capture failed ({error}), so each frame is enqueued step by step. "
+                "The boxes are the same. For full speed, make the detector before other threads "
+                "use the GPU.",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+
+    def detect(self, frame: Frame, order: ColorOrder, thresholds: Thresholds) -> Detections:
+        if self._in_flight:  # a frame that failed or was interrupted may still read the buffers
+            self._wait()
+        self._in_flight = True
+        address = self.frames.place(frame)
+        self.kernels.describe_frame(address, frame.shape[1], frame.shape[0], order, thresholds)
+        if self._graph:
+            self._graph.launch()
+        else:
+            self._enqueue()
+        self._wait()
+        self._in_flight = False
+        return self.kernels.detections()
+
+    def last_grid(self) -> Floats:
+        grid = np.empty(self._spec.grid_shape, np.float32)
+        self._cuda.memcpy_dtoh(grid, self.kernels.grid)
+        return grid
+
+    def close(self) -> None:
+        with suppress(self._cuda.Error):  # a failed GPU must not stop the rest being released
+            self._wait()
+        if self._graph:
+            self._graph.destroy()
+        # pycuda and TensorRT free an object when it is dropped, and an old traceback may still
+        # hold its owner.
+        for owner in (self._engine, self.kernels, self.frames, self):
+            vars(owner).clear()
+
+    def _enqueue(self) -> None:
+        self.kernels.enqueue_preprocess()
+        self._engine.enqueue(self.stream)
+        self.kernels.enqueue_decode()
+
+    def _wait(self) -> None:
+        if self._sleeper is None:
+            self.stream.synchronize()
+        else:
+            self._sleeper.record(self.stream)
+            self._sleeper.synchronize()

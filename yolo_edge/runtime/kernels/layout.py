@@ -1,0 +1,73 @@
+"""The memory and launch shapes that Python and the kernels agree on."""
+
+from __future__ import annotations
+
+import struct
+
+import numpy as np
+
+from yolo_edge.errors import InferenceError
+from yolo_edge.runtime.decode import NOT_FINITE, Thresholds
+from yolo_edge.runtime.detections import Detections
+from yolo_edge.runtime.frames import ColorOrder, Frame
+from yolo_edge.runtime.resize import sampling
+from yolo_edge.spec import ModelSpec
+
+PARAMS = struct.Struct("<Q 4i 3i 3i 3f 3f 2f i")  # FrameParams in params.h
+TILE_WIDTH, TILE_HEIGHT = 64, 16
+PREPROCESS_THREADS = 256
+DECODE_THREADS = 1024
+RESULTS_HEADER_BYTES = 16
+
+
+def pack_params(
+    spec: ModelSpec,
+    address: int,
+    width: int,
+    height: int,
+    pitch: int,
+    order: ColorOrder,
+    thresholds: Thresholds,
+) -> bytes:
+    return PARAMS.pack(
+        *(address, width, height, pitch, order.channels, *order.offsets, order.is_yuv),
+        *(spec.resize == "pillow", spec.resize != "darknet"),
+        *sampling(spec.resize, width, spec.width),
+        *sampling(spec.resize, height, spec.height),
+        *thresholds,
+    )
+
+
+def preprocess_blocks(spec: ModelSpec) -> tuple[int, int]:
+    return -(-spec.width // TILE_WIDTH), -(-spec.height // TILE_HEIGHT)
+
+
+def scratch_bytes(spec: ModelSpec) -> int:
+    """The size of `Workspace` in decode_nms.cu."""
+    keys = 1 << (spec.candidate_count - 1).bit_length()
+    set_words = (1 + spec.box_count + 2 * spec.classes) * -(-spec.box_count // 32)
+    return 28 * spec.box_count + 8 * keys + 4 * set_words
+
+
+def results_bytes(spec: ModelSpec) -> int:
+    return RESULTS_HEADER_BYTES + 24 * spec.candidate_count
+
+
+class Results:
+    """A view of what `write_results` in decode_nms.cu leaves in `memory`."""
+
+    def __init__(self, memory: Frame, spec: ModelSpec) -> None:
+        starts = [RESULTS_HEADER_BYTES + size * spec.candidate_count for size in (0, 16, 20)]
+        header, boxes, scores, class_ids = np.split(memory, starts)
+        self._header = header.view(np.int32)
+        self._boxes = boxes.view(np.float32).reshape(-1, 4)
+        self._scores = scores.view(np.float32)
+        self._class_ids = class_ids.view(np.int32)
+
+    def copy_out(self) -> Detections:
+        count = self._header.item(0)
+        if count < 0:
+            raise InferenceError(NOT_FINITE)
+        return Detections(
+            self._boxes[:count].copy(), self._scores[:count].copy(), self._class_ids[:count].copy()
+        )

@@ -1,0 +1,104 @@
+"""What a model file is: kept in an ONNX file's metadata, and as JSON beside every engine."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Mapping
+
+from yolo_edge.errors import ModelError
+from yolo_edge.spec import ModelSpec
+
+FORMAT_VERSION = 1
+METADATA_KEY = "yolo_edge.record"
+PRECISIONS = ("fp32", "fp16", "int8")
+
+
+@dataclass(frozen=True)
+class PlanOrigin:
+    """A TensorRT plan runs only on the version and the kind of GPU that built it."""
+
+    tensorrt: str
+    gpu: str
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Record:
+    spec: ModelSpec
+    weights_sha256: str
+    precision: str = "fp32"
+    source: str | None = None  # the export that an engine was built from; None in an export
+    graph_for: int | None = None
+    plan: PlanOrigin | None = None
+
+    @property
+    def backend(self) -> str:
+        return "tensorrt" if self.plan else "cpu"
+
+    @property
+    def model(self) -> tuple[str, ModelSpec]:
+        """Equal for an export and every engine built from it."""
+        return self.weights_sha256, self.spec
+
+    @property
+    def rebuild_command(self) -> str:
+        return f"yolo-edge build {shlex.quote(self.source or 'MODEL.onnx')} --{self.precision}"
+
+    def to_json(self) -> str:
+        fields = {"format_version": FORMAT_VERSION, "backend": self.backend, **asdict(self)}
+        return json.dumps(fields, indent=2) + "\n"
+
+    @classmethod
+    def from_json(cls, text: str | bytes, origin: Path) -> Record:
+        try:
+            fields = json.loads(text)
+            if fields["format_version"] != FORMAT_VERSION:
+                raise ModelError(
+                    f"{origin} has format version {fields['format_version']!r}, and this release "
+                    f"reads version {FORMAT_VERSION}. Upgrade yolo-edge."
+                )
+            return cls(
+                spec=ModelSpec.from_dict(fields["spec"]),
+                weights_sha256=fields["weights_sha256"],
+                precision=fields["precision"],
+                source=fields["source"],
+                graph_for=fields["graph_for"],
+                plan=fields["plan"] and PlanOrigin(**fields["plan"]),
+            )
+        except ModelError:
+            raise
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            raise ModelError(
+                f"{origin} holds a damaged record ({error!r}). Copy it again, or make it again "
+                "with `yolo-edge export` or `yolo-edge build`."
+            ) from error
+
+    @classmethod
+    def from_metadata(cls, metadata: Mapping[str, str], origin: Path) -> Record:
+        if METADATA_KEY not in metadata:
+            raise ModelError(
+                f"{origin} was not written by yolo-edge, so the meaning of its output is unknown. "
+                "Run `yolo-edge export` on the checkpoint."
+            )
+        return cls.from_json(metadata[METADATA_KEY], origin)
+
+    @classmethod
+    def beside(cls, engine: Path) -> Record:
+        path = record_path(engine)
+        if not path.is_file():
+            raise ModelError(
+                f"{engine} has no record. Copy {path.name} along with it, or run "
+                "`yolo-edge build` again. A checkpoint needs `yolo-edge export` first."
+            )
+        return cls.from_json(path.read_bytes(), path)
+
+
+def record_path(engine: Path) -> Path:
+    return engine.with_name(engine.name + ".json")
+
+
+def is_onnx(model: Path) -> bool:
+    return model.suffix.lower() == ".onnx"
