@@ -1,0 +1,1 @@
+"""Images, labelled datasets, and the generated scenes of the demo."""

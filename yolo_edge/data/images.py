@@ -1,0 +1,70 @@
+"""Finding and reading pictures."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from os.path import isfile
+from pathlib import Path
+from typing import cast
+
+import cv2
+import numpy as np
+
+from yolo_edge.errors import InputError
+from yolo_edge.files import read_lines
+from yolo_edge.runtime.frames import MAX_FRAME_SIDE, Frame
+
+IMAGE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
+MAX_IMAGE_BYTES = 1 << 30
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def images_in(folder: Path) -> list[Path]:
+    """The pictures in `folder` and below it, hidden ones aside."""
+    images = sorted(
+        path
+        for path in folder.rglob("*")
+        if is_image(path) and not any(p.startswith(".") for p in path.relative_to(folder).parts)
+    )
+    if not images:
+        raise InputError(f"{folder} holds no images. Add some ({', '.join(IMAGE_SUFFIXES)}).")
+    return images
+
+
+def list_images(source: Path) -> list[Path]:
+    """The pictures in a folder, or those that a text file lists."""
+    if source.is_dir():
+        return images_in(source)
+    if is_image(source) or not source.exists():
+        raise InputError(f"{source} is not a folder of images or a list of them. Check the path.")
+    images = [_listed(source, number, line) for number, line in read_lines(source)]
+    if not images:
+        raise InputError(f"{source} lists no images. Give one path a line.")
+    return images
+
+
+def read_image(path: Path) -> Frame:
+    """The picture as BGR, upright as its EXIF orientation says."""
+    frame = None
+    if 0 < path.stat().st_size <= MAX_IMAGE_BYTES:
+        # Unlike imread, imdecode refuses a cut JPEG instead of filling it with grey.
+        with suppress(cv2.error):
+            frame = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
+    if frame is None:
+        raise InputError(f"{path} is cut short or is not an image. Replace or remove it.")
+    if max(frame.shape) > MAX_FRAME_SIDE:
+        raise InputError(f"{path} has a side over {MAX_FRAME_SIDE} pixels. Scale it down.")
+    return cast(Frame, frame)
+
+
+def _listed(listing: Path, number: int, line: str) -> Path:
+    """Lists are written both from their own folder and from where commands are run."""
+    # Unlike Path.is_file, isfile takes any text, however long.
+    found = {p.resolve(): p for p in (listing.parent / line, Path(line)) if isfile(p)}  # noqa: PTH113
+    if len(found) == 1:
+        return next(iter(found.values()))
+    problem = "is both beside the list and in the current folder" if found else "is not a file"
+    raise InputError(f"{listing}, line {number}: {line[:200]!r} {problem}. Give its full path.")

@@ -1,0 +1,52 @@
+"""Running a new file's probes through `Detector`, kernels included."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+
+from yolo_edge.errors import BuildError, InferenceError
+from yolo_edge.graph.layers import Floats
+from yolo_edge.graph.probes import Probes
+from yolo_edge.runtime.decode import Thresholds, decode
+from yolo_edge.runtime.detector import Detector
+
+# Of `grid_error`. The resize libraries differ by a grey level between machines, hence FP32's.
+TOLERANCES = {"fp32": 0.02, "fp16": 0.05, "int8": 0.35}
+THRESHOLDS = Thresholds(conf=0.001, iou=0.5, max_detections=1000)
+
+
+def check_probes(model: Path, probes: Probes, tolerance: float, fix: str, device: int = 0) -> float:
+    """Return the error on the probes, or raise `BuildError` ending in `fix`."""
+    failed = f"The new {model.name} failed its check, and was not kept"
+    conf, iou, limit = THRESHOLDS
+    grids = []
+    try:
+        with Detector(model, conf=conf, iou=iou, max_detections=limit, device=device) as detector:
+            for frame in probes.frames:
+                found = detector(frame)
+                grids.append(detector.last_grid())
+                size = frame.shape[1], frame.shape[0]
+                wanted = decode(grids[-1], detector.record.spec, THRESHOLDS, *size)
+                if not all(map(np.array_equal, vars(found).values(), vars(wanted).values())):
+                    raise BuildError(
+                        f"{failed}: the decode kernel disagrees with numpy on "
+                        f"{detector.hardware}. Please report this; --backend cpu is unaffected."
+                    )
+    except InferenceError as cause:
+        raise BuildError(f"{failed}. {cause}") from cause
+    error = grid_error(np.concatenate(grids), probes.grids)
+    if not error <= tolerance:
+        raise BuildError(
+            f"{failed}: its output is {error:.1%} away from the float model's, "
+            f"and {tolerance:.1%} is allowed. {fix}"
+        )
+    return error
+
+
+def grid_error(found: Floats, wanted: Floats) -> float:
+    """RMS error over the grid's own variation, so that a constant, plausible grid scores 1."""
+    variation = np.linalg.norm(wanted - wanted.mean(axis=(0, 1, 2)))
+    floor = 0.01 * np.linalg.norm(wanted) + 1e-12
+    return float(np.linalg.norm(found - wanted) / max(float(variation), float(floor)))

@@ -1,0 +1,116 @@
+"""One builder for TensorRT 8.5 to 11. What differs between them is asked of the module."""
+
+from __future__ import annotations
+
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Collection, Iterator
+
+from yolo_edge.engines.tensorrt_progress import build_progress
+from yolo_edge.errors import BuildError
+from yolo_edge.files import staged
+from yolo_edge.progress import say
+from yolo_edge.runtime.trt import fresh_logger, logged_cause, version_of
+
+MIB = 1 << 20
+LEAST_WORKSPACE, MOST_WORKSPACE = 256 * MIB, 4096 * MIB
+
+
+def is_strongly_typed(trt: Any) -> bool:
+    return not hasattr(trt.BuilderFlag, "FP16")
+
+
+def workspace_bytes(free: int, graph_bytes: int) -> int:
+    """Half of what the weights leave free: on a Jetson the rest is the whole system's."""
+    return min(max((free - 2 * graph_bytes) // 2, LEAST_WORKSPACE), MOST_WORKSPACE)
+
+
+def build_plan(
+    trt: Any,
+    graph: Path,
+    precision: str,
+    fp32_nodes: Collection[str],
+    free_bytes: int,
+    timing_cache: Path,
+) -> memoryview:
+    """Build the lowered ONNX file `graph` on the current GPU."""
+    logger = fresh_logger(trt)
+    try:
+        builder = trt.Builder(logger)
+    except (TypeError, RuntimeError) as error:  # how the bindings report a null builder
+        raise BuildError(
+            f"TensorRT could not start. {logged_cause()}. "
+            "Check that the NVIDIA driver is as new as TensorRT's CUDA version."
+        ) from error
+    network = _made(builder.create_network(_network_flags(trt)), "make a network")
+    parser = trt.OnnxParser(network, logger)  # owns the weights until the build ends
+    if not parser.parse_from_file(str(graph)):
+        errors = "; ".join(str(parser.get_error(i)) for i in range(parser.num_errors))
+        raise BuildError(
+            f"TensorRT {trt.__version__} refused the graph: {errors or logged_cause()}. "
+            "Try another precision, and please report this."
+        )
+
+    config = _made(builder.create_builder_config(), "make a configuration")
+    workspace = workspace_bytes(free_bytes, graph.stat().st_size)
+    config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, workspace)
+    config.clear_flag(trt.BuilderFlag.TF32)  # what is left in FP32 needs all of it
+    if precision != "fp32" and not is_strongly_typed(trt):
+        config.set_flag(trt.BuilderFlag.FP16)
+        if precision == "int8":
+            config.set_flag(trt.BuilderFlag.INT8)
+        config.set_flag(trt.BuilderFlag.OBEY_PRECISION_CONSTRAINTS)
+        _pin_to_fp32(trt, network, fp32_nodes)
+
+    say(f"Building with TensorRT {trt.__version__}; a first build can take minutes.")
+    with _timing_cache(config, timing_cache), build_progress(trt, config):
+        plan = builder.build_serialized_network(network, config)
+    return memoryview(_made(plan, "build the engine"))
+
+
+def trtexec_flags(version: int, precision: str, fp32_nodes: Collection[str]) -> list[str]:
+    """What makes trtexec build as `build_plan` does."""
+    flags = ["--noTF32"]
+    if precision != "fp32" and version < 11:
+        flags += ["--fp16", "--int8"] if precision == "int8" else ["--fp16"]
+        pins = ",".join(f"{name}:fp32" for name in sorted(fp32_nodes))
+        flags += ["--precisionConstraints=obey", f"--layerPrecisions={pins}"]
+        flags += [f"--layerOutputTypes={pins}"]
+    return flags
+
+
+def _made(result: Any, action: str) -> Any:
+    if result is None:
+        raise BuildError(
+            f"TensorRT could not {action}. {logged_cause()}. "
+            "If memory is short, close other programs (on a Jetson, add swap) and build again."
+        )
+    return result
+
+
+def _network_flags(trt: Any) -> int:
+    needs_flag = version_of(trt) < (10, 0) and not is_strongly_typed(trt)
+    return 1 << int(trt.NetworkDefinitionCreationFlag.EXPLICIT_BATCH) if needs_flag else 0
+
+
+def _pin_to_fp32(trt: Any, network: Any, names: Collection[str]) -> None:
+    for layer in map(network.get_layer, range(network.num_layers)):
+        if layer.name in names and layer.get_output(0).dtype == trt.float32:
+            layer.precision = trt.float32
+            layer.set_output_type(0, trt.float32)
+
+
+@contextmanager
+def _timing_cache(config: Any, path: Path) -> Iterator[None]:
+    """Reuse earlier builds' timings. A cache that TensorRT refuses is started afresh."""
+    for content in (path.read_bytes() if path.is_file() else b"", b""):
+        cache = config.create_timing_cache(content)
+        if cache is not None and config.set_timing_cache(cache, ignore_mismatch=False):
+            break
+    else:
+        cache = None
+    yield
+    timings = None if cache is None else cache.serialize()
+    if timings is not None:
+        with staged(path) as scratch:
+            scratch.write_bytes(timings)

@@ -1,0 +1,1 @@
+"""Checkpoints in, one canonical ONNX file out. Nothing after this knows a dialect."""

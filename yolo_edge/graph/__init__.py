@@ -1,0 +1,1 @@
+"""ONNX graphs as the other packages edit, store and load them."""

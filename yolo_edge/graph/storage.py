@@ -1,0 +1,78 @@
+"""Graphs on disk, and arrays in their metadata."""
+
+from __future__ import annotations
+
+import base64
+import io
+from pathlib import Path
+from typing import Any, Mapping
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import GraphProto, ModelProto, TensorProto, helper
+
+from yolo_edge.errors import ModelError
+from yolo_edge.graph.graph import Graph
+
+
+def load_graph(path: Path) -> Graph:
+    if not path.is_file():
+        raise ModelError(f"{path} is not a file. Name an ONNX file from `yolo-edge export`.")
+    try:
+        return Graph.from_model(onnx.load(path, "protobuf", load_external_data=False), {})
+    except MemoryError:
+        raise
+    except Exception as error:  # whatever a foreign file happens to parse as
+        raise ModelError(
+            f"{path} is cut short or is not an ONNX model. Copy it again, or make it from the "
+            "checkpoint with `yolo-edge export`."
+        ) from error
+
+
+def save_graph(graph: Graph, path: Path, check: bool = True) -> None:
+    """Write one ordinary ONNX file straight from the arrays, which `onnx.save` would copy."""
+    if check:
+        onnx.checker.check_model(graph.skeleton(), full_check=True)
+    model = graph.to_model()
+    parts: list[tuple[bytes, NDArray[Any]]] = []
+    for name, values in graph.large_weights().items():
+        kind = helper.np_dtype_to_tensor_dtype(values.dtype)
+        tensor = TensorProto(name=name, dims=values.shape, data_type=kind).SerializeToString()
+        tensor += _field_header(TensorProto.RAW_DATA_FIELD_NUMBER, values.nbytes)
+        header = _field_header(GraphProto.INITIALIZER_FIELD_NUMBER, len(tensor) + values.nbytes)
+        parts.append((header + tensor, values))
+    nodes = model.graph.SerializeToString()
+    size = len(nodes) + sum(len(header) + values.nbytes for header, values in parts)
+    model.ClearField("graph")
+    with path.open("wb") as file:
+        file.write(model.SerializeToString())
+        file.write(_field_header(ModelProto.GRAPH_FIELD_NUMBER, size) + nodes)
+        for header, values in parts:
+            file.write(header)
+            file.write(np.ascontiguousarray(values).data)
+
+
+def pack_arrays(arrays: Mapping[str, Any]) -> str:
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, **arrays)
+    return base64.b64encode(buffer.getvalue()).decode("ascii")
+
+
+def unpack_arrays(graph: Graph, key: str) -> dict[str, NDArray[Any]]:
+    try:
+        with np.load(io.BytesIO(base64.b64decode(graph.metadata[key]))) as arrays:
+            return dict(arrays)
+    except Exception as error:  # base64, zip, zlib and numpy each have their own
+        raise ModelError(
+            f"The export's {key} metadata is missing or damaged. Run `yolo-edge export` again."
+        ) from error
+
+
+def _field_header(number: int, size: int) -> bytes:
+    """Protobuf's prefix for `size` bytes in field `number` (under 16): a tag, then a varint."""
+    header = bytearray([number << 3 | 2])
+    while size > 0x7F:
+        header.append(size & 0x7F | 0x80)
+        size >>= 7
+    return bytes([*header, size])

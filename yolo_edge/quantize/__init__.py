@@ -1,0 +1,1 @@
+"""Calibration, the precision plan, and its lowering for each backend."""
