@@ -1,0 +1,3 @@
+from yolo_edge.cli.main import main
+
+main()

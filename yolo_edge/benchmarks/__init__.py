@@ -1,0 +1,1 @@
+"""Latency and accuracy, as `yolo-edge bench` measures them."""

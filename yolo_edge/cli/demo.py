@@ -1,0 +1,48 @@
+"""yolo-edge demo"""
+
+from pathlib import Path
+
+from yolo_edge.cli.bench import bench
+from yolo_edge.cli.build import Backend, build
+from yolo_edge.cli.detect import detect
+from yolo_edge.cli.export import export
+
+FOLDER = Path("yolo-edge-demo")
+CALIBRATION_SEEDS = range(100, 150)
+TEST_SEEDS = range(200, 300)
+SHOWN_SEED = 207
+
+CLOSING = """
+The model is a toy that finds three shapes, so these figures say nothing of real ones.
+Its detections are drawn in {picture}
+
+For real weights, get Darknet's yolov1.weights (777 MB, trained on PASCAL VOC) from
+  https://web.archive.org/web/20170124044651id_/http://pjreddie.com/media/files/yolov1.weights
+or the .pt file in https://huggingface.co/LibreYOLO/LibreYOLO1b. Then, with some
+pictures like your camera's in ./calib/:
+
+  yolo-edge export yolov1.weights
+  yolo-edge build --int8
+  yolo-edge bench"""
+
+
+def demo() -> None:
+    """Take a toy model through export, build, detect and bench. Needs no data, network or GPU."""
+    from yolo_edge.data.scenes import SHAPES_CHECKPOINT
+    from yolo_edge.data.shapes_dataset import write_split
+
+    graph, engine = FOLDER / "shapes.onnx", FOLDER / "shapes.int8.onnx"
+    dataset, drawn = FOLDER / "scenes", FOLDER / "detections"
+    print("== export")
+    export(SHAPES_CHECKPOINT, output=graph)
+    calibration = FOLDER / "calib.txt"
+    images = write_split(dataset, "calib", CALIBRATION_SEEDS)
+    calibration.write_text("".join(f"{image}\n" for image in images), encoding="utf-8")
+    picture = write_split(dataset, "test", TEST_SEEDS)[TEST_SEEDS.index(SHOWN_SEED)]
+    print("\n== build --int8")
+    build(graph, int8=True, calib=calibration, backend=Backend.cpu, output=engine)
+    print("\n== detect")
+    detect([picture], model=engine, json=FOLDER / "detections.json", save=drawn)
+    print("\n== bench")
+    bench([graph, engine], data=dataset, json=FOLDER / "bench.json")
+    print(CLOSING.format(picture=drawn / picture.name))

@@ -1,0 +1,39 @@
+"""The `yolo-edge` command, and the one place where errors become messages."""
+
+from __future__ import annotations
+
+import sys
+from typing import NoReturn, Sequence
+
+import typer
+
+from yolo_edge.cli import bench, build, demo, detect, export
+from yolo_edge.errors import YoloEdgeError
+from yolo_edge.progress import say
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    help="YOLOv1 and Fast YOLO checkpoints to checked TensorRT engines.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (export.export, build.build, detect.detect, bench.bench, demo.demo):
+    app.command()(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="yolo-edge")
+    except YoloEdgeError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error}. Check the path, its permissions and the free disk space.")
+    except MemoryError:
+        _fail("Out of memory. Close other programs, or add swap.")
+
+
+def _fail(message: str) -> NoReturn:
+    say(f"Error: {message}")
+    sys.exit(BAD_INPUT)
