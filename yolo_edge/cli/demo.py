@@ -10,7 +10,7 @@ from yolo_edge.cli.export import export
 FOLDER = Path("yolo-edge-demo")
 CALIBRATION_SEEDS = range(100, 150)
 TEST_SEEDS = range(200, 300)
-SHOWN_SEED = 207
+SHOWN_SEED = 200
 
 CLOSING = """
 The model is a toy that finds three shapes, so these figures say nothing of real ones.

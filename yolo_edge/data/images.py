@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+import warnings
 from os.path import isfile
 from pathlib import Path
 from typing import cast
 
 import cv2
 import numpy as np
+from PIL import Image, ImageOps
 
 from yolo_edge.errors import InputError
 from yolo_edge.files import read_lines
 from yolo_edge.runtime.frames import MAX_FRAME_SIDE, Frame
 
 IMAGE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
-MAX_IMAGE_BYTES = 1 << 30
+IMAGE_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
 
 
 def is_image(path: Path) -> bool:
@@ -48,16 +49,22 @@ def list_images(source: Path) -> list[Path]:
 
 def read_image(path: Path) -> Frame:
     """The picture as BGR, upright as its EXIF orientation says."""
-    frame = None
-    if 0 < path.stat().st_size <= MAX_IMAGE_BYTES:
-        # Unlike imread, imdecode refuses a cut JPEG instead of filling it with grey.
-        with suppress(cv2.error):
-            frame = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
-    if frame is None:
-        raise InputError(f"{path} is cut short or is not an image. Replace or remove it.")
-    if max(frame.shape) > MAX_FRAME_SIDE:
-        raise InputError(f"{path} has a side over {MAX_FRAME_SIDE} pixels. Scale it down.")
-    return cast(Frame, frame)
+    # Pillow refuses a cut file; JetPack's OpenCV would fill it out with grey.
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about sizes under its limit, and odd metadata
+            with Image.open(path, formats=IMAGE_FORMATS) as image:
+                if max(image.size) > MAX_FRAME_SIDE:
+                    raise ValueError(f"a side is over {MAX_FRAME_SIDE} pixels")
+                if image.mode.startswith(("I", "F")):
+                    raise ValueError("its grey levels are deeper than 8 bits")
+                ImageOps.exif_transpose(image, in_place=True)
+                rgb = np.asarray(image.convert("RGB"))
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise InputError(
+            f"{path} cannot be read as an image: {error}. Replace, convert or remove it."
+        ) from error
+    return cast(Frame, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
 
 
 def _listed(listing: Path, number: int, line: str) -> Path:

@@ -50,8 +50,10 @@ def read_annotation(path: Path, image: Path) -> Sample:
         if path.stat().st_size > MAX_ANNOTATION_BYTES:
             raise ValueError(f"it is over {MAX_ANNOTATION_BYTES >> 20} MB")
         root = ElementTree.parse(path).getroot()
-        if root.tag != "annotation":
+        if root.tag.lower() != "annotation":
             raise ValueError(f"its root is <{root.tag}>, not <annotation>")
+        for element in root.iter():
+            element.tag = element.tag.lower()
         objects = root.findall("object")
         width, height = (int(_number(root, f"size/{side}", "0")) for side in ("width", "height"))
         return Sample(

@@ -13,7 +13,7 @@ from yolo_edge.runtime.decode import Thresholds, decode
 from yolo_edge.runtime.detector import Detector
 
 # Of `grid_error`. The resize libraries differ by a grey level between machines, hence FP32's.
-TOLERANCES = {"fp32": 0.02, "fp16": 0.05, "int8": 0.35}
+TOLERANCES = {"fp32": 0.02, "fp16": 0.05, "int8": 0.3}
 THRESHOLDS = Thresholds(conf=0.001, iou=0.5, max_detections=1000)
 
 

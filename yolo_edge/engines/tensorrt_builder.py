@@ -10,7 +10,7 @@ from yolo_edge.engines.tensorrt_progress import build_progress
 from yolo_edge.errors import BuildError
 from yolo_edge.files import staged
 from yolo_edge.progress import say
-from yolo_edge.runtime.trt import fresh_logger, logged_cause, version_of
+from yolo_edge.runtime.trt import fresh_logger, logged_cause, start, version_of
 
 MIB = 1 << 20
 LEAST_WORKSPACE, MOST_WORKSPACE = 256 * MIB, 4096 * MIB
@@ -35,15 +35,9 @@ def build_plan(
 ) -> memoryview:
     """Build the lowered ONNX file `graph` on the current GPU."""
     logger = fresh_logger(trt)
-    try:
-        builder = trt.Builder(logger)
-    except (TypeError, RuntimeError) as error:  # how the bindings report a null builder
-        raise BuildError(
-            f"TensorRT could not start. {logged_cause()}. "
-            "Check that the NVIDIA driver is as new as TensorRT's CUDA version."
-        ) from error
+    builder = start(trt.Builder, logger)
     network = _made(builder.create_network(_network_flags(trt)), "make a network")
-    parser = trt.OnnxParser(network, logger)  # owns the weights until the build ends
+    parser = start(trt.OnnxParser, network, logger)  # owns the weights until the build ends
     if not parser.parse_from_file(str(graph)):
         errors = "; ".join(str(parser.get_error(i)) for i in range(parser.num_errors))
         raise BuildError(
@@ -73,9 +67,9 @@ def trtexec_flags(version: int, precision: str, fp32_nodes: Collection[str]) -> 
     flags = ["--noTF32"]
     if precision != "fp32" and version < 11:
         flags += ["--fp16", "--int8"] if precision == "int8" else ["--fp16"]
-        pins = ",".join(f"{name}:fp32" for name in sorted(fp32_nodes))
-        flags += ["--precisionConstraints=obey", f"--layerPrecisions={pins}"]
-        flags += [f"--layerOutputTypes={pins}"]
+        if pins := ",".join(f"{name}:fp32" for name in sorted(fp32_nodes)):
+            flags += ["--precisionConstraints=obey", f"--layerPrecisions={pins}"]
+            flags += [f"--layerOutputTypes={pins}"]
     return flags
 
 
@@ -107,10 +101,9 @@ def _timing_cache(config: Any, path: Path) -> Iterator[None]:
         cache = config.create_timing_cache(content)
         if cache is not None and config.set_timing_cache(cache, ignore_mismatch=False):
             break
-    else:
-        cache = None
     yield
-    timings = None if cache is None else cache.serialize()
+    filled = config.get_timing_cache()
+    timings = None if filled is None else filled.serialize()
     if timings is not None:
         with staged(path) as scratch:
             scratch.write_bytes(timings)

@@ -42,5 +42,10 @@ def restore_checkpoint(content: Mapping[str, Any]) -> tuple[Network, ModelSpec]:
             f"reads version {FORMAT_VERSION}. Upgrade yolo-edge."
         )
     spec = ModelSpec.from_dict(content["spec"])
-    network = Network.without_weights(Architecture.from_dict(content["architecture"]))
-    return network.adopt(content["state_dict"]), spec
+    architecture = Architecture.from_dict(content["architecture"])
+    if (
+        spec != spec_for(architecture, spec.names, spec.resize)
+        or spec.classes != architecture.classes
+    ):
+        raise ModelError("Its spec does not describe its network. Use the checkpoint as saved.")
+    return Network.without_weights(architecture).adopt(content["state_dict"]), spec

@@ -23,6 +23,7 @@ LIMIT = 127
 # from INT8 and lose the most by it, so they stay FP16.
 INT8_CHANNELS = 32
 FP16_SCALE_OPSET = 19
+DATA_MOVEMENT = ("Concat", "Flatten", "Reshape", "Slice", "Split", "Transpose", "Unsqueeze")
 SMALLEST_SCALE = 2.0**-23  # a dead channel's scale must not underflow FP16
 
 
@@ -47,7 +48,7 @@ def lower_for_tensorrt(
                 _quantize(layer, plan, np.float16 if strongly_typed else np.float32)
     if strongly_typed:
         convert_to_half(graph, fp32_nodes)
-    return fp32_nodes
+    return fp32_nodes - {node.name for node in graph.nodes if node.op_type in DATA_MOVEMENT}
 
 
 def _quantize(layer: Layer, plan: Plan, scale_type: Any) -> None:

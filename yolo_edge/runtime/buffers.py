@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from yolo_edge.runtime.device import Gpu
+from yolo_edge.runtime.device import Gpu, never_destroy
 from yolo_edge.runtime.frames import Frame
 
 VECTOR_BYTES = 16  # the preprocessing kernel reads whole vectors, also across a frame's end
@@ -35,6 +35,7 @@ class FrameBuffers:
         pinned, address = mapped_array(self._gpu, size + VECTOR_BYTES)
         # The caller's views may outlive the detector, and die on any thread.
         weakref.finalize(pinned, _free, self._gpu, pinned.base).atexit = False
+        never_destroy(pinned.base)
         frame = pinned[:size].reshape(shape)
         self._lent[id(frame)] = frame, address
         return frame

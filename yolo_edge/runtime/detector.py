@@ -7,7 +7,7 @@ import os
 import threading
 import weakref
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,8 @@ from yolo_edge.spec import MAX_CANDIDATES
 DEFAULT_CONF = 0.2
 DEFAULT_IOU = 0.4
 WARM_UP_SHAPE = (480, 640, 3)
+
+Self = TypeVar("Self", bound="Detector")
 
 
 class Detector:
@@ -99,7 +101,7 @@ class Detector:
     def close(self) -> None:
         self._close()
 
-    def __enter__(self) -> Detector:
+    def __enter__(self: Self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:

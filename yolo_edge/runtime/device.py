@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import ctypes
 import threading
+import traceback
+from types import TracebackType
 from typing import Any
 
 from yolo_edge.errors import SetupError, require
 from yolo_edge.runtime.driver import gpu_count
 
-_gpus: dict[int, Gpu] = {}  # kept for good: dropping a pycuda context corrupts the driver's stack
+_gpus: dict[int, Gpu] = {}
 _gpus_lock = threading.Lock()
 
 
@@ -29,13 +32,20 @@ class Gpu:
                 f"GPU {index} cannot be opened ({error}). Check `nvidia-smi` for a process that "
                 "holds it or its memory."
             ) from error
+        never_destroy(self._context)  # pycuda would detach it, while others may still use it
 
     def __enter__(self) -> Gpu:
         self._context.push()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: object, error: object, frames: TracebackType | None) -> None:
+        traceback.clear_frames(frames)  # they would keep device memory until after the pop
         self._context.pop()
+
+
+def never_destroy(pycuda_object: object) -> None:
+    """Keep its destructor from running, even at exit."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(pycuda_object))
 
 
 def open_gpu(index: int) -> Gpu:

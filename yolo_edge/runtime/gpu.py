@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import traceback
 import warnings
 from contextlib import suppress
 from typing import Any, Callable, Protocol, TypeVar
@@ -42,12 +41,7 @@ class GpuBackend:
         self.hardware = self.gpu.name
         try:
             with self.gpu:
-                try:
-                    self.loop = FrameLoop(self.gpu, record, resources.spin, load_engine)
-                except BaseException as error:
-                    # The traceback holds the half-made loop; free it while the context is current.
-                    traceback.clear_frames(error.__traceback__)
-                    raise
+                self.loop = FrameLoop(self.gpu, record, resources.spin, load_engine)
         except (self.gpu.cuda.Error, DriverError) as error:
             raise SetupError(
                 f"The detector could not start on {self.hardware}: {error}. Free GPU memory if it "

@@ -9,7 +9,7 @@ from typing import Any
 from yolo_edge.errors import InferenceError, ModelError
 from yolo_edge.runtime.device import Gpu
 from yolo_edge.runtime.record import PlanOrigin, Record, record_path
-from yolo_edge.runtime.trt import fresh_logger, import_tensorrt, logged_cause
+from yolo_edge.runtime.trt import fresh_logger, import_tensorrt, logged_cause, start
 from yolo_edge.spec import INPUT_NAME, OUTPUT_NAME
 
 
@@ -34,7 +34,7 @@ class PlanEngine:
                 f"TensorRT {here.tensorrt} on {here.gpu}. {fix}"
             )
         # Each object keeps its maker alive, so the context alone holds all three.
-        runtime = trt.Runtime(fresh_logger(trt))
+        runtime = start(trt.Runtime, fresh_logger(trt))
         engine = runtime.deserialize_cuda_engine(plan)
         self._context: Any = None if engine is None else engine.create_execution_context()
         if self._context is None:

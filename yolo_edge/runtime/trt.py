@@ -42,6 +42,17 @@ def fresh_logger(trt: Any) -> Any:
     return _logger(trt)
 
 
+def start(factory: Any, *arguments: object) -> Any:
+    """Make a Builder, OnnxParser or Runtime, whose null results the bindings raise as TypeError."""
+    try:
+        return factory(*arguments)
+    except (TypeError, RuntimeError) as error:
+        raise SetupError(
+            f"TensorRT could not start. {logged_cause()}. "
+            "Check that the NVIDIA driver is as new as TensorRT's CUDA version."
+        ) from error
+
+
 def logged_cause() -> str:
     messages = dict.fromkeys(_errors.copy())
     _errors.clear()

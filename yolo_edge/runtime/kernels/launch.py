@@ -28,8 +28,8 @@ class Kernels:
         self.image = cuda.mem_alloc(FLOAT_BYTES * math.prod(spec.input_shape))
         self.grid = cuda.mem_alloc(FLOAT_BYTES * math.prod(spec.grid_shape))
         self._scratch = cuda.mem_alloc(layout.scratch_bytes(spec))
-        self._params = cuda.mem_alloc(layout.PARAMS.size)
-        self._pinned_params, _ = mapped_array(gpu, layout.PARAMS.size)
+        self._params = cuda.mem_alloc(layout.largest_params_bytes(spec))
+        self._pinned_params, _ = mapped_array(gpu, layout.largest_params_bytes(spec))
         self._described: object = None
         results, self._results_address = mapped_array(gpu, layout.results_bytes(spec))
         self._results = layout.Results(results, spec)
@@ -41,8 +41,10 @@ class Kernels:
         description = address, width, height, width * order.channels, order, thresholds
         if description != self._described:
             self._described = None
-            self._pinned_params.data[:] = layout.pack_params(self._spec, *description)
-            self._cuda.memcpy_htod_async(self._params, self._pinned_params, self._stream)
+            params = layout.pack_params(self._spec, *description)
+            pinned = self._pinned_params[: len(params)]
+            pinned.data[:] = params
+            self._cuda.memcpy_htod_async(self._params, pinned, self._stream)
             self._described = description
 
     def enqueue_preprocess(self) -> None:

@@ -9,13 +9,13 @@ import numpy as np
 from yolo_edge.errors import InferenceError
 from yolo_edge.runtime.decode import NOT_FINITE, Thresholds
 from yolo_edge.runtime.detections import Detections
-from yolo_edge.runtime.frames import ColorOrder, Frame
-from yolo_edge.runtime.resize import sampling
+from yolo_edge.runtime.frames import MAX_FRAME_SIDE, ColorOrder, Frame
+from yolo_edge.runtime.resize import SHIFTS, WEIGHT_BITS, largest_table_bytes, tap_table
 from yolo_edge.spec import ModelSpec
 
-PARAMS = struct.Struct("<Q 4i 3i 3i 3f 3f 2f i")  # FrameParams in params.h
+PARAMS = struct.Struct("<Q 4i 4i 4i 3f i")  # FrameParams in params.h
 TILE_WIDTH, TILE_HEIGHT = 64, 16
-PREPROCESS_THREADS = 256
+PREPROCESS_THREADS = 512
 DECODE_THREADS = 1024
 RESULTS_HEADER_BYTES = 16
 
@@ -29,13 +29,20 @@ def pack_params(
     order: ColorOrder,
     thresholds: Thresholds,
 ) -> bytes:
-    return PARAMS.pack(
+    columns = tap_table(spec.resize, width, spec.width)
+    rows = tap_table(spec.resize, height, spec.height)
+    shifts = SHIFTS[spec.resize]
+    header = PARAMS.pack(
         *(address, width, height, pitch, order.channels, *order.offsets, order.is_yuv),
-        *(spec.resize == "pillow", spec.resize != "darknet"),
-        *sampling(spec.resize, width, spec.width),
-        *sampling(spec.resize, height, spec.height),
+        *(columns.shape[1], rows.shape[1], *shifts, 2.0 ** (sum(shifts) - 2 * WEIGHT_BITS) / 255),
         *thresholds,
     )
+    return header + columns.tobytes() + rows.tobytes()
+
+
+def largest_params_bytes(spec: ModelSpec) -> int:
+    tables = (largest_table_bytes(MAX_FRAME_SIDE, side) for side in (spec.width, spec.height))
+    return PARAMS.size + sum(tables)
 
 
 def preprocess_blocks(spec: ModelSpec) -> tuple[int, int]:

@@ -1,19 +1,15 @@
 // What changes from frame to frame. It sits in device memory, so the graph is captured only once.
-// `pack_params` in layout.py writes it.
+// `pack_params` in layout.py writes it, followed by the resize tables for x and for y.
 #pragma once
-
-// Output pixel i averages the source around origin + i * step, out to radius.
-struct Sampling {
-    float origin, step, radius;
-};
 
 struct FrameParams {
     const unsigned char* pixels;
     int width, height, pitch, channels;
     int offsets[3];  // of R, G and B in a pixel; of Y, U and V in a pair of pixels
     int is_yuv;
-    int round_rows, round_output;  // to grey levels: Pillow does both, Darknet neither
-    Sampling x, y;
+    int x_stride, y_stride;      // ints per output pixel in each table
+    int row_shift, image_shift;  // the bits rounded away after each pass
+    float scale;                 // from what is left to 0..1
     float conf, iou;
     int max_detections;
 };
