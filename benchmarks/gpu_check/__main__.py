@@ -1,0 +1,115 @@
+"""Run every check, then every timing, and report them as Markdown and JSON."""
+
+from __future__ import annotations
+
+import argparse
+import platform
+import sys
+import tempfile
+import warnings
+from functools import partial
+from pathlib import Path
+from typing import Any, Callable
+
+import cv2
+import numpy as np
+
+from benchmarks.gpu_check import correctness
+from benchmarks.gpu_check.cases import DEMO_EXPORT
+from benchmarks.gpu_check.correctness import CheckError, Skipped
+from benchmarks.gpu_check.timing import Timing, time_frames, time_kernels
+from benchmarks.gpu_check.with_tensorrt import check_engines, tensorrt_version, time_engines
+from yolo_edge import YoloEdgeError
+from yolo_edge.files import write_json
+from yolo_edge.progress import say
+from yolo_edge.runtime.device import Gpu, open_gpu
+
+TURNS = 50
+SIMULATED = "Simulated"  # how the tests' driver names its devices
+
+
+def run(export: Path, device: int, folder: Path) -> dict[str, Any]:
+    gpu = open_gpu(device)
+    checks: dict[str, Callable[[int], str]] = {
+        "preprocessing": correctness.check_preprocessing,
+        "decode + NMS": correctness.check_decoding,
+        "overflow": correctness.check_non_finite,
+        "threads": correctness.check_threads,
+        "beside torch": correctness.check_beside_torch,
+        "TensorRT engines": partial(check_engines, export, folder),
+    }
+    outcomes = {name: _outcome(name, check, device) for name, check in checks.items()}
+    passed = all(outcome["status"] != "FAILED" for outcome in outcomes.values())
+    simulated = gpu.name.startswith(SIMULATED)
+    timings: list[Timing] = []
+    if passed:
+        say("Timing")
+        turns = 1 if simulated else TURNS
+        timings += [*time_kernels(device, turns), *time_frames(device, turns)]
+        if tensorrt_version():
+            timings += time_engines(export, folder, device, turns)
+    return {
+        "system": _system(gpu),
+        "passed": passed,
+        "checks": outcomes,
+        "timings": [] if simulated else [timing._asdict() for timing in timings],
+    }
+
+
+def _outcome(name: str, check: Callable[[int], str], device: int) -> dict[str, str]:
+    say(f"Checking {name}")
+    try:
+        return {"status": "passed", "detail": check(device)}
+    except Skipped as reason:
+        return {"status": "skipped", "detail": str(reason)}
+    except (CheckError, YoloEdgeError, RuntimeWarning) as problem:
+        return {"status": "FAILED", "detail": str(problem)}
+
+
+def _system(gpu: Gpu) -> dict[str, object]:
+    return {
+        "gpu": gpu.name,
+        "memory": "shared with the CPU" if gpu.integrated else "discrete",
+        "driver's CUDA": gpu.cuda.get_driver_version(),
+        "tensorrt": tensorrt_version(),
+        "pycuda": sys.modules["pycuda"].VERSION_TEXT,
+        "python": platform.python_version(),
+        "numpy": np.__version__,
+        "opencv": cv2.__version__,
+        "kernel": f"{platform.release()} {platform.machine()}",
+    }
+
+
+def _print(report: dict[str, Any]) -> None:
+    print("; ".join(f"{key}: {value}" for key, value in report["system"].items()))
+    print("\n| Check | Result | |\n|---|---|---|")
+    for name, outcome in report["checks"].items():
+        print(f"| {name} | {outcome['status']} | {outcome['detail']} |")
+    print("\nA device-to-device copy stands in for the engine, except where a row names one.")
+    if not report["timings"]:
+        print("No timings: they come only from a real GPU that passes every check.")
+        return
+    print("\n| Timing | p50 (us) | p99 (us) | times yolo-edge's |\n|---|--:|--:|--:|")
+    for name, *figures in map(dict.values, report["timings"]):
+        print(f"| {name} | {' | '.join('' if x is None else f'{x:.1f}' for x in figures)} |")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks.gpu_check", description=__doc__)
+    parser.add_argument("--model", type=Path, default=DEMO_EXPORT, help="an export with a plan")
+    parser.add_argument("--device", type=int, default=0)
+    parser.add_argument("--json", type=Path, default=Path("gpu-check.json"))
+    options = parser.parse_args()
+    warnings.filterwarnings("error", "CUDA graph capture failed")
+    try:
+        with tempfile.TemporaryDirectory(prefix="yolo-edge-") as folder:
+            report = run(options.model, options.device, Path(folder))
+    except YoloEdgeError as error:
+        say(f"Error: {error}")
+        return 2
+    write_json(options.json, report)
+    _print(report)
+    return 0 if report["passed"] else 1
+
+
+sys.exit(main())

@@ -1,0 +1,48 @@
+"""The product's own detector, with a device-to-device copy of a fixed grid for its engine."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from yolo_edge.runtime.backend import Backend, Resources
+from yolo_edge.runtime.decode import Floats
+from yolo_edge.runtime.detector import Detector
+from yolo_edge.runtime.device import Gpu
+from yolo_edge.runtime.gpu import GpuBackend
+from yolo_edge.runtime.record import Record
+from yolo_edge.spec import ModelSpec
+
+
+class CopyEngine:
+    def __init__(self, gpu: Gpu, grid: Floats) -> None:
+        self._cuda, self._size = gpu.cuda, grid.nbytes
+        self._source = gpu.cuda.mem_alloc(grid.nbytes)
+        gpu.cuda.memcpy_htod(self._source, grid)
+        gpu.cuda.Context.synchronize()  # a copy from pageable memory may return before it lands
+
+    def bind(self, image: int, grid: int) -> None:
+        self._grid = grid
+
+    def enqueue(self, stream: Any) -> None:
+        self._cuda.memcpy_dtod_async(self._grid, self._source, self._size, stream)
+
+
+class FixedGridDetector(Detector):
+    def __init__(self, spec: ModelSpec, grid: Floats, **options: Any) -> None:
+        self._spec, self._grid = spec, grid
+        super().__init__("", **options)
+
+    def _open(self, model: Path, resources: Resources) -> Backend:
+        record = Record(self._spec, weights_sha256="")
+        self.backend = GpuBackend(record, resources, lambda gpu: CopyEngine(gpu, self._grid))
+        return self.backend
+
+    def last_input(self) -> Floats:
+        """What the preprocessing kernel gave the engine."""
+        image = np.empty(self._spec.input_shape, np.float32)
+        with self.backend.gpu as gpu:
+            gpu.cuda.memcpy_dtoh(image, self.backend.loop.kernels.image)
+        return image

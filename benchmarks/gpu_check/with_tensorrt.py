@@ -1,0 +1,74 @@
+"""Where TensorRT is installed: real engines, built, checked and raced."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Iterator
+
+from benchmarks.gpu_check.correctness import Skipped
+from benchmarks.gpu_check.recipes import Recipe, opencv_recipe
+from benchmarks.gpu_check.timing import Timing, race
+from yolo_edge import Detector, SetupError
+from yolo_edge.data.scenes import make_scene
+from yolo_edge.engines.build import BuildRequest, build_engine
+from yolo_edge.progress import say
+from yolo_edge.runtime.device import open_gpu
+from yolo_edge.runtime.plan import PlanEngine
+from yolo_edge.runtime.record import PRECISIONS
+from yolo_edge.runtime.trt import import_tensorrt
+
+JETPACK_TOOLS = "/usr/src/tensorrt/bin"
+
+
+def tensorrt_version() -> str | None:
+    try:
+        return str(import_tensorrt().__version__)
+    except SetupError:
+        return None
+
+
+def check_engines(export: Path, folder: Path, device: int) -> str:
+    if tensorrt_version() is None:
+        raise Skipped("TensorRT is not installed")
+    errors = []
+    for precision in PRECISIONS:
+        engine = folder / f"{precision}.engine"
+        built = build_engine(BuildRequest(export, engine, precision, on_gpu=True, device=device))
+        errors.append(f"{precision} {built.probe_error:.1%}")
+    return f"probe errors: {', '.join(errors)}"
+
+
+def time_engines(export: Path, folder: Path, device: int, turns: int) -> Iterator[Timing]:
+    gpu, frames = open_gpu(device), [make_scene(seed, 640, 480).frame for seed in range(4)]
+    for precision in ("fp16", "int8"):
+        path = folder / f"{precision}.engine"
+        with Detector(path, device=device) as ours, gpu:
+            runners: dict[str, Recipe] = {
+                "yolo-edge": ours,
+                "OpenCV and numpy": opencv_recipe(
+                    gpu, ours.record.spec, PlanEngine(path, ours.record, gpu)
+                ),
+            }
+            timings = race(runners, frames, turns, f"{precision} engine, ")
+            runners.clear()
+        yield from timings
+        yield from _time_trtexec(export, precision, device, timings[0].p50_us)
+
+
+def _time_trtexec(export: Path, precision: str, device: int, ours_us: float) -> Iterator[Timing]:
+    """The plain export under trtexec's own flag: copies and the engine, with no pre or post."""
+    tool = shutil.which("trtexec") or shutil.which("trtexec", path=JETPACK_TOOLS)
+    if tool is None:
+        say("Not racing trtexec: it is not on PATH.")
+        return
+    command = [tool, f"--onnx={export}", f"--{precision}", f"--device={device}"]
+    log = subprocess.run(command, capture_output=True, text=True, check=False)
+    median = re.search(r"\] Latency: .*?median = ([\d.]+) ms", log.stdout)
+    if median is None:
+        say(f"trtexec --{precision} gave no latency (version 11 has no such flag).")
+        return
+    taken = 1000 * float(median[1])
+    yield Timing(f"trtexec --{precision}, no pre- or post-processing", taken, None, taken / ours_us)

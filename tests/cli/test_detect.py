@@ -1,0 +1,64 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.helpers import assert_refused, files_under
+from yolo_edge.data.scenes import make_scene
+
+SCENE = make_scene(228, 400, 300)
+
+
+@pytest.fixture(autouse=True)
+def pictures(cli, workspace):
+    cli("build")
+    for name in ("in/a.png", "in/sub/a.png"):
+        Path(name).parent.mkdir(exist_ok=True)
+        Image.fromarray(SCENE.frame[..., ::-1]).save(name)
+
+
+def test_json_and_drawings(cli):
+    run = cli("detect", "in", "--json", "found.json", "--save", "out")
+    assert run.status == 0
+    assert "Using engines/shapes.fp32.onnx" in run.err
+    images = json.loads(Path("found.json").read_text())["images"]
+    assert [image["path"] for image in images] == ["in/a.png", "in/sub/a.png"]
+    rows = sorted(images[0]["detections"], key=lambda row: row["class_id"])
+    assert [row["name"] for row in rows] == ["circle", "square", "triangle"]
+    np.testing.assert_allclose([row["box"] for row in rows], SCENE.boxes, atol=20)
+    changed = (np.asarray(Image.open("out/sub/a.png")) != SCENE.frame[..., ::-1]).any(axis=2)
+    x1, y1, _, y2 = map(int, rows[0]["box"])
+    assert changed[y1 + 1 : y2, x1 + 1].all()
+    assert changed.mean() < 0.15
+
+
+def test_drawings_inside_the_source_are_not_read_the_next_time(cli):
+    assert cli("detect", "in", "--save", "in/out") == cli("detect", "in", "--save", "in/out")
+
+
+def test_a_graph_for_tensorrt_does_not_hide_the_engine(cli):
+    cli("build", "--graph-for", 8)
+    assert "shapes.fp32.onnx" in cli("detect", "in").err
+    cli("build", "--int8")
+    assert_refused(cli("detect", "in"), "shapes.fp32.onnx, engines/shapes.int8.onnx")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("in --save in", "would replace"),
+        ("in/a.png in/sub/a.png --save out", "would both be drawn"),
+        ("in --json in/a.png", "would be lost"),
+        ("in --json engines/shapes.fp32.onnx.json", "would be lost"),
+        ("in missing.png", "does not exist"),
+        ("export", "holds no images"),
+        ("in export/shapes.onnx --json found.json", "cannot be read as an image"),
+        ("in --conf 20", "0 to 1"),
+    ],
+)
+def test_bad_input_changes_nothing(cli, arguments, message):
+    before = files_under(".")
+    assert_refused(cli("detect", *arguments.split()), message)
+    assert files_under(".") == before

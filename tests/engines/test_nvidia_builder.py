@@ -1,0 +1,63 @@
+"""NVIDIA's real parser and builder (TensorRT for RTX, which needs no GPU) through our builder."""
+
+import pytest
+
+from tests.helpers import write_case
+from tests.paths import unavailable
+from tests.quantize.rules import quantized_activations
+from yolo_edge.engines.build import BuildRequest, build_engine
+from yolo_edge.engines.tensorrt_builder import build_plan
+from yolo_edge.errors import BuildError
+from yolo_edge.export.pipeline import export_checkpoint
+
+
+@pytest.fixture
+def plan_megabytes(tmp_path):
+    try:
+        import tensorrt_rtx
+    except ImportError:
+        unavailable("tensorrt-rtx is not installed")
+
+    def build(export, precision, version):
+        graph = tmp_path / "graph.onnx"
+        if export is not None:
+            build_engine(BuildRequest(export, graph, precision, graph_for=version))
+        return (
+            len(build_plan(tensorrt_rtx, graph, precision, (), 8 << 30, tmp_path / "cache")) / 1e6
+        )
+
+    return build
+
+
+def test_fast_yolo_for_11(fast_yolo, plan_megabytes, tmp_path):
+    assert 50 < plan_megabytes(fast_yolo / "ckpt.onnx", "fp16", 11) < 60
+    assert 25 < plan_megabytes(fast_yolo / "ckpt.onnx", "int8", 11) < 33
+    assert quantized_activations(tmp_path / "graph.onnx", 11) >= 6
+
+
+def test_fast_yolo_for_8(fast_yolo, plan_megabytes, tmp_path):
+    assert 25 < plan_megabytes(fast_yolo / "ckpt.onnx", "int8", 8) < 33
+    assert quantized_activations(tmp_path / "graph.onnx", 8) >= 6
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "darknet-custom",
+        pytest.param("darknet-2015-yolo", marks=pytest.mark.slow),
+        pytest.param("darknet-yolov1-num2", marks=pytest.mark.slow),
+    ],
+)
+def test_other_networks(name, plan_megabytes, shapes_voc, tmp_path):
+    checkpoint, cfg = write_case(name, tmp_path)
+    export = tmp_path / "export.onnx"
+    export_checkpoint(checkpoint, export, cfg, shapes_voc)
+    assert plan_megabytes(export, "int8", 11) < plan_megabytes(export, "fp16", 11)
+    for path in (checkpoint, export, tmp_path / "graph.onnx"):
+        path.unlink()
+
+
+def test_the_parsers_own_words_reach_the_user(plan_megabytes, tmp_path):
+    (tmp_path / "graph.onnx").write_bytes(b"not a graph")
+    with pytest.raises(BuildError, match=r"refused the graph: .*(parse|deserialize)"):
+        plan_megabytes(None, "fp16", 11)

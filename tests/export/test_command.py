@@ -1,0 +1,102 @@
+import os
+from pathlib import Path
+
+import onnx
+import pytest
+import torch
+
+from tests.helpers import assert_refused, files_under
+from yolo_edge.data.scenes import SHAPES_CHECKPOINT
+from yolo_edge.export import pipeline
+from yolo_edge.export.readers import read_checkpoint
+from yolo_edge.models.checkpoint import save_checkpoint
+
+
+class MakesAFolderWhenUnpickled:
+    def __reduce__(self):
+        return os.mkdir, ("unpickled",)
+
+
+def edited(change):
+    def write(path):
+        content = torch.load(SHAPES_CHECKPOINT, weights_only=True)
+        change(content)
+        torch.save(content, path)
+
+    return write
+
+
+def holding(content):
+    return lambda path: path.write_bytes(content)
+
+
+BAD_FILES = {
+    "not a file": lambda path: None,
+    "is empty": holding(b""),
+    "web page": holding(b"\n<!DOCTYPE html><html>404</html>"),
+    "git lfs pull": holding(b"version https://git-lfs.github.com/spec/v1\n"),
+    "cut short": holding(SHAPES_CHECKPOINT.read_bytes()[:500_000]),
+    "--cfg": holding(bytes(1000)),
+    "YOLOv2": lambda path: (path.touch(), os.truncate(path, 44_948_600)),
+    "could run code": lambda path: torch.save({"model": MakesAFolderWhenUnpickled()}, path),
+    "state_dict()": lambda path: torch.save(torch.nn.Linear(1, 1), path),
+    "not a YOLOv1 checkpoint": lambda path: torch.save(torch.nn.Linear(1, 1).state_dict(), path),
+    "NaN": edited(lambda c: c["state_dict"]["layers.2.conv.weight"][0].fill_(float("nan"))),
+    "layers.0.bn.bias": edited(lambda c: c["state_dict"].pop("layers.0.bn.bias")),
+    "Upgrade": edited(lambda c: c.update(format_version=2)),
+    "layout": edited(lambda c: c.pop("architecture")),
+    "spec does not": edited(lambda c: c["spec"].update(names=["one"])),
+}
+
+
+def test_the_export_is_one_plain_folded_file(cli):
+    run = cli("export", SHAPES_CHECKPOINT)
+    assert run.status == 0
+    assert "S=4, B=2, 3 classes" in run.out
+    assert list(files_under(".")) == [Path("export/shapes.onnx")]
+    model = onnx.load("export/shapes.onnx")
+    onnx.checker.check_model(model, full_check=True)
+    assert (model.ir_version, [(o.domain, o.version) for o in model.opset_import]) == (
+        8,
+        [("", 17)],
+    )
+    assert [value.name for value in (*model.graph.input, *model.graph.output)] == ["image", "grid"]
+    operators = {node.op_type for node in model.graph.node}
+    assert not operators & {"BatchNormalization", "Constant", "Identity", "Shape"}
+
+
+@pytest.mark.parametrize("message", BAD_FILES)
+def test_a_bad_file_gets_one_message_and_changes_nothing(cli, workspace, message):
+    BAD_FILES[message](Path("shapes.pt"))
+    before = files_under("export")
+    assert_refused(cli("export", "shapes.pt"), "shapes.pt", message)
+    assert files_under("export") == before
+    assert not Path("unpickled").exists()
+
+
+def test_a_graph_that_differs_from_its_module_is_not_written(cli, monkeypatch):
+    trace = pipeline.trace
+
+    def trace_wrongly(module, spec):
+        graph = trace(module, spec)
+        graph.weights["conv3.bias"] = graph.weights["conv3.bias"] + 0.05
+        return graph
+
+    monkeypatch.setattr(pipeline, "trace", trace_wrongly)
+    assert_refused(cli("export", SHAPES_CHECKPOINT), "failed its check")
+    assert not files_under(".")
+
+
+def test_our_checkpoint_round_trips(cli):
+    save_checkpoint(*read_checkpoint(SHAPES_CHECKPOINT)[:2], Path("copy.pt"))
+    cli("export", "copy.pt")
+    cli("export", SHAPES_CHECKPOINT)
+    assert Path("export/copy.onnx").read_bytes() == Path("export/shapes.onnx").read_bytes()
+
+
+def test_libreyolo_names_follow_their_numbers(fast_yolo, tmp_path):
+    content = torch.load(fast_yolo / "ckpt.pt", weights_only=True)
+    names = tuple(content["names"].values())
+    content["names"] = {str(k): v for k, v in reversed(content["names"].items())}
+    torch.save(content, tmp_path / "ckpt.pt")
+    assert read_checkpoint(tmp_path / "ckpt.pt").spec.names == names

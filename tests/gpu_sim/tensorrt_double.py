@@ -1,0 +1,203 @@
+"""A TensorRT that poses as one version, with no more of its API than the product may use.
+
+`test_tensorrt_api.py` holds every name and signature here to that version's real bindings.
+"""
+
+import enum
+import pickle
+import types
+from collections import namedtuple
+from pathlib import Path
+
+import onnx
+
+from tests.gpu_sim.tensorrt_runtime import has_context, runtime_classes
+
+VERSIONS = ("8.6.1", "10.3.0", "10.16.1", "11.4.0")
+WEAK_TYPING_FLAGS = ("FP16", "INT8", "OBEY_PRECISION_CONSTRAINTS")
+
+Build = namedtuple("Build", "model flags pinned workspace timings")
+
+
+class Severity(enum.IntEnum):
+    INTERNAL_ERROR = 0
+    ERROR = 1
+    WARNING = 2
+
+
+class ILogger:
+    Severity = Severity
+
+
+class IProgressMonitor:
+    pass
+
+
+class Script:
+    """What a test wants to go wrong, and what it may ask afterwards."""
+
+    def __init__(self):
+        self.failing = {}  # call: how many succeed first
+        self.distort = lambda grid: grid
+        self.during_build = lambda: None
+        self.builds = []
+        self.logger = None
+
+    def fails(self, call):
+        if call not in self.failing:
+            return False
+        self.failing[call] -= 1
+        if self.failing[call] >= 0:
+            return False
+        self.logger.log(Severity.WARNING, "a harmless remark")
+        self.logger.log(Severity.ERROR, f"scripted failure of {call}")
+        return True
+
+    def start(self, name, logger):
+        assert isinstance(logger, ILogger)
+        self.logger = self.logger or logger
+        if self.fails(name) or not has_context():
+            raise TypeError("pybind11::init(): factory function returned nullptr")
+
+
+def pose_as(version):
+    major, script = int(version.split(".")[0]), Script()
+    weak = major < 11
+    BuilderFlag = enum.Enum("BuilderFlag", ["TF32", *(WEAK_TYPING_FLAGS if weak else ())])
+    MemoryPoolType = enum.Enum("MemoryPoolType", ["WORKSPACE"])
+    creation_flags = {"EXPLICIT_BATCH": 0} if weak else {"STRONGLY_TYPED": 0}
+    NetworkDefinitionCreationFlag = enum.IntEnum("NetworkDefinitionCreationFlag", creation_flags)
+
+    class ITensor:
+        __slots__ = ()
+        dtype = "float32"
+
+    class ILayer:
+        __slots__ = ("_output_type", "name", *(["precision"] if weak else []))
+
+        def get_output(self, index):
+            return ITensor()
+
+        if weak:
+
+            def set_output_type(self, index, dtype):
+                self._output_type = dtype
+
+    class INetworkDefinition:
+        __slots__ = ("_flags", "_layers", "_model", "num_layers")
+
+        def get_layer(self, index):
+            return self._layers[index]
+
+    class OnnxParser:
+        __slots__ = ("_errors", "_network", "num_errors")
+
+        def __init__(self, network, logger):
+            script.start("OnnxParser", logger)
+            self._network = network
+
+        def parse_from_file(self, model):
+            assert isinstance(model, str)
+            network = self._network
+            network._model = onnx.load_from_string(Path(model).read_bytes())
+            problems = {
+                "scripted failure of parse_from_file": script.fails("parse_from_file"),
+                "the batch must be explicit": major == 8 and network._flags != 1,
+                "the opset is too new": major == 8 and network._model.opset_import[0].version > 17,
+            }
+            self._errors = [problem for problem, found in problems.items() if found]
+            network._layers = [ILayer() for _ in network._model.graph.node]
+            for layer, node in zip(network._layers, network._model.graph.node):
+                layer.name = node.name
+            self.num_errors, network.num_layers = len(self._errors), len(network._layers)
+            return not self._errors
+
+        def get_error(self, index):
+            return self._errors[index]
+
+    class ITimingCache:
+        __slots__ = ("_content",)
+
+        def serialize(self):
+            return None if script.fails("serialize") else memoryview(self._content + b"timed;")
+
+    class IBuilderConfig:
+        __slots__ = ("_cache", "_flags", "_workspace", *(["progress_monitor"] if major > 8 else []))
+
+        def __init__(self):
+            self._flags, self._cache = {BuilderFlag.TF32}, None
+
+        def set_flag(self, flag):
+            self._flags.add(BuilderFlag(flag))
+
+        def clear_flag(self, flag):
+            self._flags.discard(BuilderFlag(flag))
+
+        def set_memory_pool_limit(self, pool, pool_size):
+            assert pool is MemoryPoolType.WORKSPACE
+            assert isinstance(pool_size, int)
+            self._workspace = pool_size
+
+        def create_timing_cache(self, serialized_timing_cache):
+            cache = ITimingCache()
+            cache._content = bytes(serialized_timing_cache)
+            damaged = cache._content.replace(b"timed;", b"")
+            return None if damaged or script.fails("create_timing_cache") else cache
+
+        def set_timing_cache(self, cache, ignore_mismatch):
+            self._cache = None if script.fails("set_timing_cache") else cache
+            return self._cache is not None
+
+        def get_timing_cache(self):
+            return self._cache
+
+    class Builder:
+        __slots__ = ()
+
+        def __init__(self, logger):
+            script.start("Builder", logger)
+
+        def create_network(self, flags):
+            network = INetworkDefinition()
+            network._flags = flags
+            return None if script.fails("create_network") else network
+
+        def create_builder_config(self):
+            return None if script.fails("create_builder_config") else IBuilderConfig()
+
+        def build_serialized_network(self, network, config):
+            flags = {flag.name for flag in config._flags}
+            operators = {node.op_type for node in network._model.graph.node}
+            pinned = {
+                layer.name
+                for layer in network._layers
+                if getattr(layer, "precision", 0) == getattr(layer, "_output_type", 0) == "float32"
+            }
+            timings = config._cache and config._cache._content
+            script.builds.append(Build(network._model, flags, pinned, config._workspace, timings))
+            refused = weak and "QuantizeLinear" in operators and "INT8" not in flags
+            if _cancelled(config, script) or refused or script.fails("build_serialized_network"):
+                return None
+            return pickle.dumps((version, network._model.SerializeToString()))
+
+    module = types.ModuleType("tensorrt")
+    for member in (
+        *(Builder, BuilderFlag, IBuilderConfig, ILayer, ILogger, INetworkDefinition, ITensor),
+        *(ITimingCache, MemoryPoolType, NetworkDefinitionCreationFlag, OnnxParser),
+        *runtime_classes(version, script),
+        *([IProgressMonitor] if major > 8 else []),
+    ):
+        setattr(module, member.__name__, member)
+    module.__version__, module.float32, module._script = version, "float32", script
+    return module
+
+
+def _cancelled(config, script):
+    monitor = getattr(config, "progress_monitor", None)
+    if monitor is None:
+        return False
+    monitor.phase_start("Building [/engine]", None, 2)
+    script.during_build()
+    proceed = all(monitor.step_complete("Building [/engine]", step) for step in range(2))
+    monitor.phase_finish("Building [/engine]")
+    return not proceed

@@ -1,0 +1,31 @@
+import json
+import os
+
+import pytest
+
+from tests.gpu_sim.control import DESKTOP, JETSON
+from tests.helpers import run_python
+
+
+@pytest.mark.parametrize(("index", "with_tensorrt"), [(DESKTOP, True), (JETSON, False)])
+def test_the_gpu_command_passes_and_reports_no_simulated_timings(tmp_path, index, with_tensorrt):
+    program = "" if with_tensorrt else "import sys; sys.modules['tensorrt'] = None; "
+    program += "import benchmarks.gpu_check.__main__"
+    run = run_python(program, "--device", index, "--json", tmp_path / "report.json")
+    assert run.returncode == 0, run.stdout + run.stderr
+    report = json.loads((tmp_path / "report.json").read_text())
+    statuses = {name: check["status"] for name, check in report["checks"].items()}
+    assert statuses.pop("TensorRT engines") == ("passed" if with_tensorrt else "skipped")
+    assert statuses.pop("beside torch") == "skipped"
+    assert set(statuses.values()) == {"passed"}
+    assert report["timings"] == []
+    assert "stands in for the engine" in run.stdout
+    assert "p50" not in run.stdout
+    assert "PyCUDA" not in run.stderr
+
+
+def test_without_a_gpu_it_says_so(tmp_path):
+    hidden = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
+    run = run_python("import benchmarks.gpu_check.__main__", env=hidden, cwd=tmp_path)
+    assert run.returncode == 2
+    assert "none is visible" in run.stderr

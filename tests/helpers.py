@@ -1,0 +1,67 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from tests.paths import shared
+from yolo_edge import Detector
+from yolo_edge.benchmarks.accuracy import SCORING_CONF, SCORING_IOU, score
+from yolo_edge.data.voc import read_voc
+
+
+def assert_same(found, wanted):
+    for name, values in vars(wanted).items():
+        np.testing.assert_array_equal(getattr(found, name), values, err_msg=name)
+
+
+def assert_refused(run, *phrases):
+    assert run.status == 2, run
+    assert run.err.count("Error: ") == 1
+    for phrase in phrases:
+        assert phrase in run.err
+
+
+def files_under(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def run_python(code, *arguments, **options):
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+
+def shared_map(model):
+    """All-point mAP on the shared test split."""
+    with Detector(model, conf=SCORING_CONF, iou=SCORING_IOU, max_detections=None) as detector:
+        return score(detector, read_voc(shared("voc"), "test"), "").all_point
+
+
+def write_case(name, folder):
+    """Write a conformance case's checkpoint; return its path and its cfg, if it has one."""
+    path = shared(f"checkpoints/cases/{name}.json")
+    case = json.loads(path.read_text())
+    checkpoint = folder / case["file_name"]
+    maker = shared("checkpoints/make_checkpoint.py")
+    subprocess.run([sys.executable, "-B", maker, path, checkpoint], check=True)
+    return checkpoint, shared(f"checkpoints/{case['cfg']}") if "cfg" in case else None
+
+
+def darknet_nms_cases():
+    """Canonical grids, with the scores that Darknet's NMS keeps by (box, class), and its limits."""
+    with np.load(shared("checkpoints/nms.npz")) as stored:
+        limits = float(stored["score_threshold"]), float(stored["iou_threshold"])
+        for raw, kept in zip(stored["raw"], stored["kept_scores"]):
+            classes, confidences, boxes = np.split(raw, [49 * 20, 49 * 22])
+            boxes = boxes.reshape(49, 2, 4) ** np.array([1, 1, 2, 2], np.float32)
+            boxes = np.concatenate([boxes, confidences.reshape(49, 2, 1)], axis=2)
+            grid = np.hstack([boxes.reshape(49, 10), classes.reshape(49, 20)])
+            yield grid.reshape(1, 7, 7, 30), kept, limits
+
+
+def assert_keeps(found, kept):
+    boxes, class_ids = np.nonzero(kept)
+    order = np.argsort(-kept[boxes, class_ids], kind="stable")
+    np.testing.assert_array_equal(found.class_ids, class_ids[order])
+    np.testing.assert_allclose(found.scores, kept[boxes, class_ids][order], atol=1e-7)

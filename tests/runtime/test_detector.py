@@ -1,0 +1,161 @@
+"""What every backend must do. Runs on the CPU and, with --gpu-sim, on both kinds of GPU."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import numpy as np
+import pytest
+
+from tests.helpers import assert_same, run_python
+from yolo_edge import FrameError, InferenceError, InputError
+from yolo_edge.data.scenes import SHAPE_NAMES, make_scene
+
+SCENE = make_scene(228, 400, 300)  # one of each shape
+FRAME = SCENE.frame
+
+
+def assert_finds(found, scene):
+    assert sorted(found.class_ids) == sorted(scene.class_ids)
+    boxes = found.boxes[np.argsort(found.class_ids)]
+    wanted = scene.boxes[np.argsort(scene.class_ids)]
+    np.testing.assert_allclose(boxes, wanted, atol=0.05 * max(scene.frame.shape))
+
+
+def test_finds_the_shapes(open_detector):
+    detector = open_detector()
+    found = detector(FRAME)
+    assert_finds(found, SCENE)
+    assert detector.names == SHAPE_NAMES
+    assert [a.dtype for a in vars(found).values()] == [np.float32, np.float32, np.int32]
+    assert (np.diff(found.scores) <= 0).all()
+
+
+def test_frames_of_any_size_in_any_order(open_detector):
+    detector = open_detector()
+    first = detector(FRAME)
+    for size in ((1920, 1440), (200, 150), (801, 599)):
+        assert_finds(detector(make_scene(228, *size).frame), make_scene(228, *size))
+    assert len(detector(np.full((1, 1, 3), 70, np.uint8))) == 0
+    assert_same(detector(FRAME), first)
+
+
+def test_colour_orders_agree(open_detector):
+    detector = open_detector(conf=0.001)
+    wanted = detector(FRAME)
+    for color in ("rgb", "bgra", "rgba"):
+        frame = cv2.cvtColor(FRAME, getattr(cv2, f"COLOR_BGR2{color.upper()}"))
+        assert_same(detector(frame, color=color), wanted)
+    gray = FRAME.max(axis=2)
+    assert_same(detector(gray, color="gray"), detector(np.dstack([gray] * 3)))
+    for color in ("yuyv", "uyvy"):
+        frame = cv2.cvtColor(FRAME, getattr(cv2, f"COLOR_BGR2YUV_{color.upper()}"))
+        as_bgr = cv2.cvtColor(frame, getattr(cv2, f"COLOR_YUV2BGR_{color.upper()}"))
+        assert_same(detector(frame, color=color), detector(as_bgr))
+
+
+def test_any_strides_and_read_only_frames(open_detector):
+    detector = open_detector()
+    wanted = detector(FRAME)
+    padded = np.pad(FRAME, [(0, 0), (3, 4), (0, 0)])
+    read_only = np.frombuffer(FRAME.tobytes(), np.uint8).reshape(FRAME.shape)
+    for frame in (padded[:, 3:-4], np.asfortranarray(FRAME), FRAME[::-1].copy()[::-1], read_only):
+        assert_same(detector(frame), wanted)
+
+
+def test_the_detectors_own_frames(open_detector):
+    detector = open_detector()
+    own, other = detector.new_frame(300, 400), detector.new_frame(300, 400)
+    own[:] = FRAME
+    assert len(detector(other)) == 0
+    assert_same(detector(own), detector(FRAME))
+    assert_same(detector(own[:, 50:]), detector(FRAME[:, 50:]))
+    detector.close()
+    np.testing.assert_array_equal(own, FRAME)
+
+
+def test_results_belong_to_the_caller(open_detector):
+    detector = open_detector()
+    found = detector(FRAME)
+    detector(make_scene(1, 400, 300).frame)
+    detector.close()
+    assert_finds(found, SCENE)
+
+
+def test_thresholds_at_their_ends(open_detector):
+    unlimited = open_detector(conf=0, iou=1, max_detections=None)
+    everything = unlimited(FRAME)
+    grid = unlimited.last_grid()
+    assert len(everything) == (grid[..., [4, 9], None] * grid[..., None, 10:] > 0).sum()
+    assert (everything.boxes >= 0).all()
+    assert (everything.boxes <= [400, 300, 400, 300]).all()
+    best = open_detector(conf=0, iou=1, max_detections=5)(FRAME)
+    np.testing.assert_array_equal(best.scores, everything.scores[:5])
+    assert len(open_detector(conf=0, iou=0)(FRAME)) < len(everything)
+    assert open_detector(conf=1)(np.zeros_like(FRAME)).boxes.shape == (0, 4)
+
+
+@pytest.mark.parametrize("wait", ["spin", "sleep"])
+def test_threads_get_what_one_does(open_detector, wait):
+    detector = open_detector(wait=wait, threads=1)
+    frames = [make_scene(seed, 200 + 7 * seed, 150).frame for seed in range(24)]
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(detector, frames))
+    for found, frame in zip(together, frames):
+        assert_same(found, detector(frame))
+
+
+@pytest.mark.parametrize(
+    ("frame", "color", "message"),
+    [
+        (None, "bgr", "failed OpenCV read"),
+        (FRAME.tolist(), "bgr", "numpy array"),
+        (FRAME / 255, "bgr", "uint8, not float64"),
+        (FRAME[np.newaxis], "bgr", "HxWx3"),
+        (FRAME.transpose(2, 0, 1), "bgr", "channels last"),
+        (FRAME[..., 0], "bgr", "color="),
+        (FRAME, "gray", "must be HxW,"),
+        (FRAME[0, 0], "gray", "must be HxW,"),
+        (FRAME[:0], "bgr", "400x0"),
+        (np.zeros((1, 16385), np.uint8), "gray", "16384"),
+        (FRAME[:, :3, :2], "yuyv", "even"),
+        (FRAME, "nv12", "one of bgr"),
+    ],
+)
+def test_a_bad_frame_is_refused_and_the_next_one_works(open_detector, frame, color, message):
+    detector = open_detector()
+    with pytest.raises(FrameError, match=message):
+        detector(frame, color=color)
+    assert_finds(detector(FRAME), SCENE)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *[("conf", 20), ("conf", float("nan")), ("conf", "0.2"), ("iou", -0.1), ("device", -1)],
+        *[("max_detections", 0), ("max_detections", 1.5), ("threads", 0), ("wait", "poll")],
+    ],
+)
+def test_bad_options_are_named(open_detector, name, value):
+    with pytest.raises(InputError, match=name):
+        open_detector(**{name: value})
+
+
+def test_closing_twice_and_use_after_close(open_detector):
+    with open_detector() as detector:
+        detector.close()
+    with pytest.raises(InferenceError, match="closed"):
+        detector(FRAME)
+
+
+def test_exit_without_close_is_silent(engine, device):
+    program = (
+        "import sys, threading, yolo_edge\n"
+        "def start():\n"
+        "    global detector, frame\n"
+        "    detector = yolo_edge.Detector(sys.argv[1], device=int(sys.argv[2]))\n"
+        "    frame = detector.new_frame(8, 8)\n"
+        "thread = threading.Thread(target=start); thread.start(); thread.join()\n"
+        "print(len(detector(frame)))"
+    )
+    run = run_python(program, engine, device)
+    assert (run.returncode, run.stdout, run.stderr) == (0, "0\n", "")
