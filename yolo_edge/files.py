@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,8 +38,12 @@ def staged(target: Path) -> Iterator[Path]:
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".yolo-edge-", dir=target.parent) as folder:
         yield Path(folder, target.name)
-        for finished in sorted(Path(folder).iterdir()):
-            finished.replace(target.parent / finished.name)
+        finished = sorted(Path(folder).iterdir())
+        for path in finished:
+            with path.open("r+b") as file:
+                os.fsync(file.fileno())  # robots lose power
+        for path in finished:
+            path.replace(target.parent / path.name)
 
 
 def write_json(path: Path, content: object) -> None:

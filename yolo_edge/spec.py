@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Any, Mapping
 
@@ -48,8 +49,11 @@ class ModelSpec:
             ("input width", self.width, 2, MAX_INPUT_SIDE),
             ("input height", self.height, 2, MAX_INPUT_SIDE),
         ):
-            if not least <= value <= most:
+            if not (isinstance(value, int) and least <= value <= most):
                 raise ModelError(f"The model's {what} is {value}; it must be {least} to {most}.")
+        for name in self.names:
+            if re.search(r"[\x00-\x1f\x7f-\x9f]", name):  # these would steer a terminal
+                raise ModelError(f"The class name {name!r} has a control character. Rename it.")
         if self.resize not in RESIZE_RULES:
             raise ModelError(
                 f"The resize rule is {self.resize!r}; it must be one of {', '.join(RESIZE_RULES)}."

@@ -1,11 +1,12 @@
 import json
+import os
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from tests.helpers import assert_refused, files_under
+from tests.helpers import assert_refused, files_under, run_python
 from yolo_edge.data.scenes import make_scene
 
 SCENE = make_scene(228, 400, 300)
@@ -62,3 +63,10 @@ def test_bad_input_changes_nothing(cli, arguments, message):
     before = files_under(".")
     assert_refused(cli("detect", *arguments.split()), message)
     assert files_under(".") == before
+
+
+def test_a_name_that_the_locale_cannot_print():
+    Path("in/a.png").rename("in/é.png")
+    ascii_only = {**os.environ, "PYTHONIOENCODING": "ascii"}
+    run = run_python("import yolo_edge.__main__", "detect", "in", env=ascii_only)
+    assert (run.returncode, run.stdout.count("circle")) == (0, 2)

@@ -45,6 +45,7 @@ BAD_FILES = {
     "layers.0.bn.bias": edited(lambda c: c["state_dict"].pop("layers.0.bn.bias")),
     "Upgrade": edited(lambda c: c.update(format_version=2)),
     "layout": edited(lambda c: c.pop("architecture")),
+    "control character": edited(lambda c: c["spec"].update(names=["\x1b[2J", "b", "c"])),
     "spec does not": edited(lambda c: c["spec"].update(names=["one"])),
 }
 

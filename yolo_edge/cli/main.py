@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import sys
 from typing import NoReturn, Sequence
 
@@ -24,10 +25,17 @@ for command in (export.export, build.build, detect.detect, bench.bench, demo.dem
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name may not fit the locale
     try:
         app(arguments, prog_name="yolo-edge")
     except YoloEdgeError as error:
         _fail(str(error))
+    except ImportError as error:
+        _fail(
+            f"A package is missing or broken ({error}). Install yolo-edge again; on a Jetson, "
+            "in a venv made with --system-site-packages, for JetPack's OpenCV."
+        )
     except OSError as error:
         _fail(f"{error}. Check the path, its permissions and the free disk space.")
     except MemoryError:
