@@ -55,10 +55,10 @@ def time_engines(export: Path, folder: Path, device: int, turns: int) -> Iterato
             timings = race(runners, frames, turns, f"{precision} engine, ")
             runners.clear()
         yield from timings
-        yield from _time_trtexec(export, precision, device, timings[0].p50_us)
+        yield from time_trtexec(export, precision, device, timings[0].p50_us)
 
 
-def _time_trtexec(export: Path, precision: str, device: int, ours_us: float) -> Iterator[Timing]:
+def time_trtexec(export: Path, precision: str, device: int, ours_us: float) -> Iterator[Timing]:
     """The plain export under trtexec's own flag: copies and the engine, with no pre or post."""
     tool = shutil.which("trtexec") or shutil.which("trtexec", path=JETPACK_TOOLS)
     if tool is None:

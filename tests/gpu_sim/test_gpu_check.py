@@ -3,6 +3,8 @@ import os
 
 import pytest
 
+from benchmarks.gpu_check.cases import DEMO_EXPORT
+from benchmarks.gpu_check.with_tensorrt import time_trtexec
 from tests.gpu_sim.control import DESKTOP, JETSON
 from tests.helpers import run_python
 
@@ -29,3 +31,17 @@ def test_without_a_gpu_it_says_so(tmp_path):
     run = run_python("import benchmarks.gpu_check.__main__", env=hidden, cwd=tmp_path)
     assert run.returncode == 2
     assert "none is visible" in run.stderr
+
+
+def test_trtexecs_end_to_end_median_is_the_one_read(tmp_path, monkeypatch):
+    fake = tmp_path / "trtexec"
+    fake.write_text(
+        "#!/bin/sh\n"
+        "echo '[I] H2D Latency: min = 0.1 ms, median = 0.2 ms'\n"
+        '[ "$2" = --fp16 ] && echo "[I] Latency: min = 1 ms, mean = 2 ms, median = 1.5 ms, p = 3"\n'
+    )
+    fake.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    (timing,) = time_trtexec(DEMO_EXPORT, "fp16", 0, ours_us=500)
+    assert (timing.p50_us, timing.ratio) == (1500, 3)
+    assert list(time_trtexec(DEMO_EXPORT, "int8", 0, ours_us=500)) == []
