@@ -44,6 +44,7 @@ def test_fast_yolo_for_8(fast_yolo, plan_megabytes, tmp_path):
     "name",
     [
         "darknet-custom",
+        "darknet-2015-yolo-tiny",  # has the 50,176-wide product
         pytest.param("darknet-2015-yolo", marks=pytest.mark.slow),
         pytest.param("darknet-yolov1-num2", marks=pytest.mark.slow),
     ],
@@ -52,7 +53,9 @@ def test_other_networks(name, plan_megabytes, shapes_voc, tmp_path):
     checkpoint, cfg = write_case(name, tmp_path)
     export = tmp_path / "export.onnx"
     export_checkpoint(checkpoint, export, cfg, shapes_voc)
-    assert plan_megabytes(export, "int8", 11) < plan_megabytes(export, "fp16", 11)
+    float_megabytes = checkpoint.stat().st_size / 1e6
+    for precision, share in (("int8", 0.27), ("fp16", 0.52)):
+        assert 0 < plan_megabytes(export, precision, 11) < share * float_megabytes + 3
     for path in (checkpoint, export, tmp_path / "graph.onnx"):
         path.unlink()
 

@@ -14,7 +14,7 @@ from onnx import version_converter
 from yolo_edge.graph.graph import Graph
 from yolo_edge.graph.layers import Floats, Layer, layers_of
 from yolo_edge.quantize.equalise import equalise
-from yolo_edge.quantize.half import convert_to_half, head_nodes, store_weight_as_half, wide_layers
+from yolo_edge.quantize.half import convert_to_half, head_nodes, sum_in_fp32, wide_layers
 from yolo_edge.quantize.plan import Plan
 from yolo_edge.quantize.qdq import qdq, round_weights, weight_peaks
 
@@ -40,7 +40,7 @@ def lower_for_tensorrt(
         for layer in wide_layers(graph):
             fp32_nodes.add(layer.name)
             if strongly_typed:
-                store_weight_as_half(layer)
+                sum_in_fp32(layer)
     else:
         equalise(graph, plan.divisors)
         for layer in layers_of(graph):

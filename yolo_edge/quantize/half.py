@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Collection
 
 import numpy as np
-from onnx import TensorProto
+from onnx import TensorProto, helper
 
 from yolo_edge.graph.graph import Graph, operation
 from yolo_edge.graph.layers import Layer, layers_of
@@ -30,6 +30,22 @@ def store_weight_as_half(layer: Layer) -> None:
     layer.weight = layer.weight.astype(np.float16)
     graph.insert_before(layer.node, operation("Cast", [name], f"{name}.fp32", to=TensorProto.FLOAT))
     layer.node.input[1] = f"{name}.fp32"
+
+
+def sum_in_fp32(layer: Layer) -> None:
+    """Prepare the form that TensorRT 11 takes for FP16 weights with an FP32 sum.
+
+    That is casts up, the product, a cast down. With the bias inside, it stores FP32 weights.
+    """
+    graph, node = layer.graph, layer.node
+    shape = (-1, *[1] * (layer.weight.ndim - 2))
+    bias = graph.constant(f"{layer.name}.bias", layer.bias.reshape(shape))
+    product = f"{layer.name}.product"
+    add = helper.make_node("Add", [product, bias], node.output, f"{layer.name}.add")
+    del node.input[2:]
+    node.output[0] = product
+    graph.nodes.insert(graph.nodes.index(node) + 1, add)
+    store_weight_as_half(layer)
 
 
 def convert_to_half(graph: Graph, fp32_nodes: Collection[str]) -> None:
