@@ -11,7 +11,7 @@ from yolo_edge.runtime.backend import Backend, Resources
 from yolo_edge.runtime.decode import Floats
 from yolo_edge.runtime.detector import Detector
 from yolo_edge.runtime.device import Gpu
-from yolo_edge.runtime.gpu import GpuBackend
+from yolo_edge.runtime.gpu import NON_BLOCKING, GpuBackend
 from yolo_edge.runtime.record import Record
 from yolo_edge.spec import ModelSpec
 
@@ -20,8 +20,11 @@ class CopyEngine:
     def __init__(self, gpu: Gpu, grid: Floats) -> None:
         self._cuda, self._size = gpu.cuda, grid.nbytes
         self._source = gpu.cuda.mem_alloc(grid.nbytes)
-        gpu.cuda.memcpy_htod(self._source, grid)
-        gpu.cuda.Context.synchronize()  # a copy from pageable memory may return before it lands
+        # On a stream of its own: a device-wide wait would break other threads' captures.
+        pinned, stream = gpu.cuda.pagelocked_empty_like(grid), gpu.cuda.Stream(NON_BLOCKING)
+        pinned[:] = grid
+        gpu.cuda.memcpy_htod_async(self._source, pinned, stream)
+        stream.synchronize()
 
     def bind(self, image: int, grid: int) -> None:
         self._grid = grid

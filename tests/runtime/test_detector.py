@@ -159,3 +159,13 @@ def test_exit_without_close_is_silent(engine, device):
     )
     run = run_python(program, engine, device)
     assert (run.returncode, run.stdout, run.stderr) == (0, "0\n", "")
+
+
+def test_a_detector_on_each_of_several_threads(open_detector):
+    def run(_):
+        with open_detector(threads=1) as detector:
+            return [detector(FRAME) for _ in range(10)][-1]
+
+    with ThreadPoolExecutor(4) as pool:
+        for found in pool.map(run, range(4)):
+            assert_finds(found, SCENE)

@@ -61,12 +61,6 @@ static Work copy(void* to, const void* from, size_t bytes, bool to_device, bool 
     };
 }
 
-static void copy_now(void* to, const void* from, size_t bytes, const void* on_device) {
-    require_on_device(on_device, bytes);
-    finish_blocking_streams();
-    memcpy(to, from, bytes);
-}
-
 extern "C" {
 
 CUresult cuMemAlloc(CUdeviceptr* address, size_t size) CALL({
@@ -90,12 +84,10 @@ CUresult cuMemGetInfo(size_t* free, size_t* total) CALL({
     *free = 3ull << 30, *total = 8ull << 30;
 })
 
-CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t bytes) CALL({
-    copy_now((void*)to, from, bytes, (void*)to);
-})
-
 CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t bytes) CALL({
-    copy_now(to, (void*)from, bytes, (void*)from);
+    require_on_device((void*)from, bytes);
+    finish_blocking_streams();
+    memcpy(to, (void*)from, bytes);
 })
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) CALL({

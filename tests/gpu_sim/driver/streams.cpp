@@ -60,7 +60,11 @@ CUresult cuStreamDestroy(CUstream stream) CALL({ destroy(stream); })
 CUresult cuStreamSynchronize(CUstream stream) CALL({ finish(usable(stream)); })
 
 CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) CALL({
-    enqueue(stream, [=] { function(data); });
+    enqueue(stream, [=] {
+        driver.lock.unlock();  // a Python callback waits for the GIL, whose holder may call in
+        function(data);
+        driver.lock.lock();
+    });
 })
 
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) CALL({
