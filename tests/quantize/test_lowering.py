@@ -18,8 +18,8 @@ from yolo_edge.runtime.session import open_session
 
 
 @pytest.fixture
-def source():
-    return open_source(DEMO_EXPORT, "int8", None)
+def source(tmp_path):
+    return open_source(DEMO_EXPORT, "int8", None, tmp_path)
 
 
 def test_equalising_changes_the_weights_and_not_the_function(source, tmp_path):

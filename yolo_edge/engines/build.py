@@ -69,7 +69,7 @@ def _write_graph(request: BuildRequest, path: Path) -> tuple[Record, Probes, lis
     precision, version = request.precision, request.graph_for
     if version is None:
         require("onnxruntime", "cpu")
-    source = open_source(request.export, precision, request.calibration)
+    source = open_source(request.export, precision, request.calibration, path.parent)
     flags = []
     if version is None:
         lower_for_cpu(source.graph, source.record.spec, precision, source.plan)
@@ -85,7 +85,7 @@ def _write_graph(request: BuildRequest, path: Path) -> tuple[Record, Probes, lis
 def _write_plan(request: BuildRequest, path: Path) -> tuple[Record, Probes]:
     gpu, trt = open_gpu(request.device), import_tensorrt()
     precision = request.precision
-    source = open_source(request.export, precision, request.calibration)
+    source = open_source(request.export, precision, request.calibration, path.parent)
     record, probes = _engine_record(source.record, request), source.probes
     fp32_nodes = lower_for_tensorrt(source.graph, precision, source.plan, is_strongly_typed(trt))
     timing_cache = request.output.with_name(f"timing.trt{trt.__version__}.cache")

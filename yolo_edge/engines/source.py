@@ -26,7 +26,7 @@ class Source:
     plan: Plan | None
 
 
-def open_source(export: Path, precision: str, calibration: Path | None) -> Source:
+def open_source(export: Path, precision: str, calibration: Path | None, scratch: Path) -> Source:
     images = None if calibration is None else list_images(calibration)
     graph = load_graph(export)
     record = Record.from_metadata(graph.metadata, export)
@@ -41,7 +41,7 @@ def open_source(export: Path, precision: str, calibration: Path | None) -> Sourc
         else:
             images = images or _default_images()
             say(f"Calibrating on {len(images)} images from {calibration or DEFAULT_CALIBRATION}.")
-            plan = calibrate(graph, record.spec, images)
+            plan = calibrate(graph, record.spec, images, scratch)
     graph.metadata = {}
     return Source(graph, record, probes, plan)
 

@@ -51,9 +51,9 @@ def export_checkpoint(
     del checkpoint  # from here on, one copy of the weights at a time
     graph.metadata[METADATA_KEY] = Record(spec, _fingerprint(graph)).to_json()
     probes.store(graph)
-    if images:
-        calibrate(graph, spec, images).store(graph)
     with staged(output) as scratch:
+        if images:
+            calibrate(graph, spec, images, scratch.parent).store(graph)
         save_graph(graph, scratch)
         del graph
         error = check_probes(scratch, probes, TOLERANCE, "Please report this, with the checkpoint.")

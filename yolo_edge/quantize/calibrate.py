@@ -24,11 +24,12 @@ from yolo_edge.runtime.session import open_session
 from yolo_edge.spec import INPUT_NAME, ModelSpec
 
 
-def calibrate(graph: Graph, spec: ModelSpec, images: Sequence[Path]) -> Plan:
+def calibrate(graph: Graph, spec: ModelSpec, images: Sequence[Path], scratch: Path) -> Plan:
+    """A copy of the graph passes through the folder `scratch`; the system's may be in RAM."""
     layers = layers_of(graph)
     slopes = {layer.input: 1.0 for layer in layers}
     slopes.update({layer.tail_output(): layer.negative_slope() for layer in layers[:-1]})
-    observer = _Observer(graph, spec, list(slopes))
+    observer = _Observer(graph, spec, list(slopes), scratch)
 
     peaks: dict[str, Floats] = {}
     sums: dict[str, Any] = {}
@@ -58,10 +59,10 @@ def calibrate(graph: Graph, spec: ModelSpec, images: Sequence[Path]) -> Plan:
 
 
 class _Observer:
-    def __init__(self, graph: Graph, spec: ModelSpec, tensors: list[str]) -> None:
+    def __init__(self, graph: Graph, spec: ModelSpec, tensors: list[str], scratch: Path) -> None:
         self._spec, self._tensors = spec, tensors
         outputs = [helper.make_tensor_value_info(n, TensorProto.FLOAT, None) for n in tensors]
-        with tempfile.TemporaryDirectory(prefix="yolo-edge-") as folder:
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
             path = Path(folder, "observed.onnx")
             save_graph(replace(graph, outputs=outputs, metadata={}), path, check=False)
             self._session = open_session(path)
