@@ -1,5 +1,7 @@
 """YOLOv1 and Fast YOLO on TensorRT, or on the CPU."""
 
+import os
+
 from yolo_edge.errors import (
     FrameError,
     InferenceError,
@@ -10,6 +12,9 @@ from yolo_edge.errors import (
 )
 from yolo_edge.runtime.detections import Detections
 from yolo_edge.runtime.detector import Detector
+
+# Once imported, even by onnxsim, onnxruntime would store a device id and report usage.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = [
     "Detections",

@@ -1,11 +1,14 @@
 import json
 from pathlib import Path
 
+from tests.helpers import run_python
 from yolo_edge.data.scenes import SHAPES_CHECKPOINT
 
 
 def test_the_demo_runs_twice_and_stays_in_its_folder(cli):
-    assert cli("demo").status == 0
+    # In a process of its own, with this folder as its home, to catch what libraries leave there.
+    home = {"HOME": str(Path.cwd()), "TMPDIR": str(Path.cwd())}
+    assert run_python("import yolo_edge.__main__", "demo", env=home).returncode == 0
     run = cli("demo")
     assert run.status == 0
     assert list(Path().iterdir()) == [Path("yolo-edge-demo")]
