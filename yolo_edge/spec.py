@@ -25,12 +25,24 @@ VOC_NAMES = (
 
 
 @dataclass(frozen=True)
+class Letterbox:
+    """The frame keeps its proportions, centred on a background of this grey level."""
+
+    fill: int
+    upscale: bool = True
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.fill, int) and 0 <= self.fill <= 255):
+            raise ModelError(f"The letterbox's grey is {self.fill!r}; it must be 0 to 255.")
+
+
+@dataclass(frozen=True)
 class ModelSpec:
     """A model that takes RGB in 0..1 and gives the canonical grid.
 
     Each of the grid's `side` x `side` cells holds (x, y, w, h, confidence) for each of its
     `boxes`, then one value per class. x and y are in cells from the cell's corner; w and h are
-    fractions of the frame.
+    fractions of the input.
     """
 
     side: int
@@ -39,6 +51,7 @@ class ModelSpec:
     width: int
     height: int
     resize: str
+    letterbox: Letterbox | None = None  # None stretches the frame over the input
 
     def __post_init__(self) -> None:
         for what, value, least, most in (
@@ -61,7 +74,8 @@ class ModelSpec:
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> ModelSpec:
-        return cls(**{**fields, "names": tuple(fields["names"])})
+        letterbox = fields.get("letterbox") and Letterbox(**fields["letterbox"])
+        return cls(**{**fields, "names": tuple(fields["names"]), "letterbox": letterbox})
 
     @property
     def classes(self) -> int:

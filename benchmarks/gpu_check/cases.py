@@ -10,17 +10,23 @@ from numpy.typing import NDArray
 
 from yolo_edge.runtime.decode import Floats
 from yolo_edge.runtime.frames import COLOR_ORDERS, Frame
-from yolo_edge.spec import ModelSpec
+from yolo_edge.spec import Letterbox, ModelSpec
 
 # The demo model with its INT8 plan, so that a Jetson needs no torch. It is also the tests' proof
 # that format 1 still opens: never export it again.
 DEMO_EXPORT = Path(__file__).with_name("shapes.onnx")
+LETTERBOXES = (None, Letterbox(0), Letterbox(114, upscale=False))
 
 
 def make_spec(
-    side: int = 7, boxes: int = 2, classes: int = 20, size: int = 448, resize: str = "opencv"
+    side: int = 7,
+    boxes: int = 2,
+    classes: int = 20,
+    size: int = 448,
+    resize: str = "opencv",
+    letterbox: Letterbox | None = None,
 ) -> ModelSpec:
-    return ModelSpec(side, boxes, tuple(map(str, range(classes))), size, size, resize)
+    return ModelSpec(side, boxes, tuple(map(str, range(classes))), size, size, resize, letterbox)
 
 
 def random_frame(seed: int, width: int, height: int, color: str = "bgr") -> Frame:

@@ -48,8 +48,12 @@ def same(first: Detections, second: Detections) -> bool:
 
 def check_preprocessing(device: int) -> str:
     worst, count = dict.fromkeys(RESIZE_RULES, 0.0), 0
-    for rule in RESIZE_RULES:
-        spec = cases.make_spec(resize=rule)
+    fits = [
+        *itertools.product(RESIZE_RULES, [None]),
+        *zip(("pillow", "opencv"), cases.LETTERBOXES[1:]),
+    ]
+    for rule, letterbox in fits:
+        spec = cases.make_spec(resize=rule, letterbox=letterbox)
         with FixedGridDetector(spec, cases.typical_grid(0, spec), device=device) as detector:
             for size, color in itertools.product(FRAME_SIZES, COLOR_ORDERS):
                 frame = cases.random_frame(count, *size, color)
@@ -58,7 +62,7 @@ def check_preprocessing(device: int) -> str:
                 levels = 255 * float(np.abs(detector.last_input() - wanted).max())
                 expect(
                     levels <= MOST_GREY_LEVELS[rule],
-                    f"{rule}, {color}, {size}: {levels:.2f} levels",
+                    f"{rule}, {letterbox}, {color}, {size}: {levels:.2f} levels",
                 )
                 worst[rule], count = max(worst[rule], levels), count + 1
     bounds = ", ".join(f"{rule} {levels:.2f}" for rule, levels in worst.items())
@@ -66,12 +70,12 @@ def check_preprocessing(device: int) -> str:
 
 
 def check_decoding(device: int) -> str:
-    frame, count = cases.random_frame(0, 64, 48), 0
+    frame, count = cases.random_frame(0, 64, 45), 0
     for shape, make_grid, settings in itertools.product(GRID_SHAPES, cases.GRID_KINDS, SETTINGS):
-        spec = cases.make_spec(*shape, size=32)
+        spec = cases.make_spec(*shape, size=32, letterbox=cases.LETTERBOXES[count % 3])
         grid = make_grid(count, spec)
         with FixedGridDetector(spec, grid, device=device, **settings._asdict()) as detector:
-            agrees = same(detector(frame), decode(grid, spec, settings, 64, 48))
+            agrees = same(detector(frame), decode(grid, spec, settings, 64, 45))
         expect(agrees, f"{make_grid.__name__} of {shape} at {settings}")
         count += 1
     return f"{count} grids equal to the bit"

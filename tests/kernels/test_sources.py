@@ -60,9 +60,11 @@ def test_resize_gives_darknets_result(runner, size):
     st.sampled_from([0, 0.001, 0.2, 0.25, 1]),
     st.sampled_from([0, 0.25, 0.4, 0.5, 1]),
     st.sampled_from([1, 7, ALL]),
+    st.sampled_from([446, 700]),
+    st.sampled_from(cases.LETTERBOXES),
 )
-def test_decode_equals_numpy(runner, seed, make_grid, shape, conf, iou, limit):
-    spec = cases.make_spec(*shape)
+def test_decode_equals_numpy(runner, seed, make_grid, shape, conf, iou, limit, size, letterbox):
+    spec = cases.make_spec(*shape, size, letterbox=letterbox)
     check_decode(runner, make_grid(seed, spec), spec, Thresholds(conf, iou, limit))
 
 
@@ -96,11 +98,16 @@ def test_a_non_finite_value_anywhere_is_reported(runner, position, value):
     st.tuples(st.integers(2, 150), st.integers(2, 50)),
     st.integers(0, 17),
     st.integers(0, 15),
+    st.sampled_from(cases.LETTERBOXES),
 )
-def test_preprocess_equals_numpy(runner, rule, color, source, target, row_padding, misalignment):
+def test_preprocess_equals_numpy(
+    runner, rule, color, source, target, row_padding, misalignment, letterbox
+):
     width = source[0] + source[0] % 2 * COLOR_ORDERS[color].is_yuv
     frame = cases.random_frame(0, width, source[1], color)
-    spec = replace(cases.make_spec(resize=rule), width=target[0], height=target[1])
+    spec = replace(
+        cases.make_spec(resize=rule, letterbox=letterbox), width=target[0], height=target[1]
+    )
     check_preprocess(runner, frame, spec, color, row_padding=row_padding, misalignment=misalignment)
 
 
@@ -126,6 +133,7 @@ def test_under_the_sanitizers(sanitizer):
         ("opencv", "uyvy", (54, 37)),
         ("pillow", "bgra", (16384, 3)),  # too wide to stage
     ):
-        spec = replace(cases.make_spec(resize=rule), width=70, height=18)
         frame = cases.random_frame(0, *size, color)
-        check_preprocess(runner, frame, spec, color, row_padding=3, misalignment=5)
+        for letterbox in cases.LETTERBOXES[::2]:
+            spec = replace(cases.make_spec(resize=rule, letterbox=letterbox), width=70, height=18)
+            check_preprocess(runner, frame, spec, color, row_padding=3, misalignment=5)

@@ -34,7 +34,7 @@ def test_format_1_records_open_whole():
 
 def test_a_later_format_asks_for_an_upgrade():
     with pytest.raises(ModelError, match="Upgrade yolo-edge"):
-        Record.from_json(json.dumps({"format_version": 2}), Path("a"))
+        Record.from_json(json.dumps({"format_version": 3}), Path("a"))
 
 
 @given(st.integers(0, len(FORMAT_1) - 1))

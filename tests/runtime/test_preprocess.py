@@ -38,7 +38,7 @@ def test_bytes_and_floats_are_the_same_picture(rule):
 
 
 @given(
-    st.sampled_from(RESIZE_RULES), st.integers(1, MAX_FRAME_SIDE), st.integers(2, MAX_INPUT_SIDE)
+    st.sampled_from(RESIZE_RULES), st.integers(1, MAX_FRAME_SIDE), st.integers(1, MAX_INPUT_SIDE)
 )
 def test_tap_tables_are_as_the_kernel_assumes(rule, source, target):
     table = tap_table(rule, source, target)

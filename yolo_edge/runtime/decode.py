@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from yolo_edge.errors import InferenceError
 from yolo_edge.runtime.detections import Detections
+from yolo_edge.runtime.resize import input_to_frame
 from yolo_edge.spec import ModelSpec
 
 Floats = NDArray[np.float32]
@@ -44,8 +45,10 @@ def decode(
         corners = _corners(boxes.reshape(-1, 5)[live], live // spec.boxes, spec.side)
         overlaps = _iou_matrix(corners) > np.float32(thresholds.iou)
         kept = _suppress(overlaps, slots, class_ids, thresholds.max_detections)
-    size = np.array([width, height, width, height], np.float32)
-    pixels = corners[slots[kept]].clip(0, 1) * size
+        mapping = np.array([*input_to_frame(spec, width, height), width, height], np.float32)
+        origin, gain, size = mapping.reshape(3, 2)
+        fractions = (corners[slots[kept]].reshape(-1, 2) - origin) * gain
+    pixels = (fractions.clip(0, 1) * size).reshape(-1, 4)
     return Detections(pixels, scores[passed[kept]], class_ids[kept].astype(np.int32))
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from yolo_edge.runtime.frames import COLOR_ORDERS, ColorOrder, Frame
-from yolo_edge.runtime.resize import WEIGHT_BITS, sampling, tap_table
+from yolo_edge.runtime.resize import WEIGHT_BITS, Placement, place_frame, sampling, tap_table
 from yolo_edge.spec import ModelSpec
 
 
@@ -18,8 +18,9 @@ def float_input(
     frame: Frame, spec: ModelSpec, order: ColorOrder = COLOR_ORDERS["bgr"]
 ) -> NDArray[np.float32]:
     """The export's input: RGB in 0..1, NCHW."""
-    rgbx = _to_rgbx(frame, order)
-    resized = _interpolate(rgbx, spec) if spec.resize == "darknet" else _resize(rgbx, spec)
+    rgbx, at = _to_rgbx(frame, order), place_frame(spec, frame.shape[1], frame.shape[0])
+    resize = _interpolate if spec.resize == "darknet" else _resize
+    resized = _pad(resize(rgbx, spec.resize, at), spec, at)
     planes = resized.transpose(2, 0, 1)[np.newaxis, :3].astype(np.float32, order="C")
     planes *= np.float32(1 / 255)
     return planes
@@ -27,7 +28,16 @@ def float_input(
 
 def byte_input(frame: Frame, spec: ModelSpec, order: ColorOrder) -> Frame:
     """A CPU INT8 engine's input: NHWC, RGB and a spare byte."""
-    return _resize(_to_rgbx(frame, order), spec)[np.newaxis]
+    at = place_frame(spec, frame.shape[1], frame.shape[0])
+    return _pad(_resize(_to_rgbx(frame, order), spec.resize, at), spec, at)[np.newaxis]
+
+
+def _pad(resized: NDArray[Any], spec: ModelSpec, at: Placement) -> NDArray[Any]:
+    if spec.letterbox is None:
+        return resized
+    image = np.full((spec.height, spec.width, 4), spec.letterbox.fill, resized.dtype)
+    image[at.top : at.top + at.height, at.left : at.left + at.width] = resized
+    return image
 
 
 def _to_rgbx(frame: Frame, order: ColorOrder) -> NDArray[Any]:
@@ -38,15 +48,15 @@ def _to_rgbx(frame: Frame, order: ColorOrder) -> NDArray[Any]:
     return cv2.cvtColor(packed, getattr(cv2, order.opencv_to_rgba))
 
 
-def _interpolate(rgbx: NDArray[Any], spec: ModelSpec) -> NDArray[Any]:
+def _interpolate(rgbx: NDArray[Any], rule: str, to: Placement) -> NDArray[Any]:
     """Darknet's rule in floats. OpenCV 4's warp, good to 1/32 pixel, is enough for INT8 only."""
-    rows = tap_table(spec.resize, rgbx.shape[0], spec.height)
-    columns = tap_table(spec.resize, rgbx.shape[1], spec.width)
+    rows = tap_table(rule, rgbx.shape[0], to.height)
+    columns = tap_table(rule, rgbx.shape[1], to.width)
     pixels = rgbx.view(np.uint32)[..., 0]
     corners = pixels.take(rows[:, :2].T, axis=0).take(columns[:, :2].T, axis=2).view(np.uint8)
     down, across = (1 - t[:, 2].astype(np.float32) / 2**WEIGHT_BITS for t in (rows, columns))
     sides = _mix(corners[0], corners[1], down[:, np.newaxis, np.newaxis])
-    return _mix(sides[:, 0], sides[:, 1], across.repeat(4)).reshape(spec.height, spec.width, 4)
+    return _mix(sides[:, 0], sides[:, 1], across.repeat(4)).reshape(to.height, to.width, 4)
 
 
 def _mix(first: NDArray[Any], second: NDArray[Any], share: NDArray[Any]) -> NDArray[Any]:
@@ -56,18 +66,18 @@ def _mix(first: NDArray[Any], second: NDArray[Any], share: NDArray[Any]) -> NDAr
     return mixed
 
 
-def _resize(rgbx: NDArray[Any], spec: ModelSpec) -> NDArray[Any]:
+def _resize(rgbx: NDArray[Any], rule: str, to: Placement) -> NDArray[Any]:
     """To whole grey levels."""
     height, width = rgbx.shape[:2]
-    size = spec.width, spec.height
-    if spec.resize == "pillow":
+    size = to.width, to.height
+    if rule == "pillow":
         image = Image.frombuffer("RGBX", (width, height), rgbx, "raw", "RGBX", 0, 1)
         # Across, then down, as the kernel does: Pillow 13 would choose, and round differently.
-        across = image.resize((spec.width, height), Image.Resampling.BILINEAR)
+        across = image.resize((to.width, height), Image.Resampling.BILINEAR)
         return np.asarray(across.resize(size, Image.Resampling.BILINEAR))
-    if spec.resize == "opencv":
+    if rule == "opencv":
         return cv2.resize(rgbx, size, interpolation=cv2.INTER_LINEAR)
-    x, y = sampling(spec.resize, width, spec.width), sampling(spec.resize, height, spec.height)
+    x, y = sampling(rule, width, to.width), sampling(rule, height, to.height)
     to_source = np.array([[x.step, 0, x.origin], [0, y.step, y.origin]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(rgbx, to_source, size, None, flags, cv2.BORDER_REPLICATE)

@@ -11,7 +11,7 @@ from typing import Mapping
 from yolo_edge.errors import ModelError
 from yolo_edge.spec import ModelSpec
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 lacks only fields that have defaults
 METADATA_KEY = "yolo_edge.record"
 PRECISIONS = ("fp32", "fp16", "int8")
 
@@ -55,10 +55,10 @@ class Record:
     def from_json(cls, text: str | bytes, origin: Path) -> Record:
         try:
             fields = json.loads(text)
-            if fields["format_version"] != FORMAT_VERSION:
+            if fields["format_version"] not in range(1, FORMAT_VERSION + 1):
                 raise ModelError(
                     f"{origin} has format version {fields['format_version']!r}, and this release "
-                    f"reads version {FORMAT_VERSION}. Upgrade yolo-edge."
+                    f"reads up to version {FORMAT_VERSION}. Upgrade yolo-edge."
                 )
             return cls(
                 spec=ModelSpec.from_dict(fields["spec"]),

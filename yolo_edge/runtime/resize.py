@@ -1,4 +1,4 @@
-"""Each resize rule as a triangle filter, and as the table that the preprocessing kernel reads."""
+"""Where a frame lands in the input, and each resize rule as a triangle filter and as a table."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from yolo_edge.spec import ModelSpec
+
 WEIGHT_BITS = 22  # as in Pillow, so that its rule comes out the same to the bit
 # The bits rounded away after the pass across and the pass down. Pillow rounds to grey levels
 # twice and OpenCV once; Darknet works in floats, so 16 bits of fraction stay.
@@ -16,6 +18,36 @@ SHIFTS = {
     "opencv": (0, 2 * WEIGHT_BITS),
     "darknet": (0, 2 * WEIGHT_BITS - 16),
 }
+
+
+class Placement(NamedTuple):
+    """The input's pixels that the frame covers."""
+
+    left: int
+    top: int
+    width: int
+    height: int
+
+
+def place_frame(spec: ModelSpec, width: int, height: int) -> Placement:
+    if spec.letterbox is None:
+        return Placement(0, 0, spec.width, spec.height)
+    ratio = min(spec.width / width, spec.height / height)
+    if not spec.letterbox.upscale:
+        ratio = min(ratio, 1)
+    width, height = max(round(width * ratio), 1), max(round(height * ratio), 1)
+    return Placement((spec.width - width) // 2, (spec.height - height) // 2, width, height)
+
+
+def input_to_frame(spec: ModelSpec, width: int, height: int) -> tuple[float, float, float, float]:
+    """Origins, then gains: a fraction f of the input is (f - origin) * gain of the frame."""
+    at = place_frame(spec, width, height)
+    return (
+        at.left / spec.width,
+        at.top / spec.height,
+        spec.width / at.width,
+        spec.height / at.height,
+    )
 
 
 class Sampling(NamedTuple):
@@ -28,7 +60,7 @@ class Sampling(NamedTuple):
 
 def sampling(rule: str, source: int, target: int) -> Sampling:
     if rule == "darknet":  # the corner pixels' centres coincide
-        return Sampling(0.0, (source - 1) / (target - 1), 1.0)
+        return Sampling(0.0, (source - 1) / max(target - 1, 1), 1.0)
     step = source / target  # the outer edges coincide
     return Sampling((step - 1) / 2, step, max(step, 1.0) if rule == "pillow" else 1.0)
 

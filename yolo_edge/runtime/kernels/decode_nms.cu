@@ -182,8 +182,8 @@ __device__ __forceinline__ void sort_falling(Key* keys, int count) {
     }
 }
 
-__device__ __forceinline__ float to_pixels(float fraction, int size) {
-    return fminf(fmaxf(fraction, 0.0f), 1.0f) * size;
+__device__ __forceinline__ float to_pixels(float fraction, float origin, float gain, int size) {
+    return fminf(fmaxf((fraction - origin) * gain, 0.0f), 1.0f) * size;
 }
 
 // `results` holds the count in a 16-byte header, then room for every candidate's corners, then
@@ -196,8 +196,10 @@ __device__ __forceinline__ void write_results(const Workspace& w, const FramePar
     for (int i = threadIdx.x; i < count; i += THREADS) {
         const Key key = w.keys[i];
         const Corners c = w.corners[box_of(key)];
-        boxes[i] = {to_pixels(c.x1, p.width), to_pixels(c.y1, p.height), to_pixels(c.x2, p.width),
-                    to_pixels(c.y2, p.height)};
+        boxes[i] = {to_pixels(c.x1, p.origin_x, p.gain_x, p.width),
+                    to_pixels(c.y1, p.origin_y, p.gain_y, p.height),
+                    to_pixels(c.x2, p.origin_x, p.gain_x, p.width),
+                    to_pixels(c.y2, p.origin_y, p.gain_y, p.height)};
         scores[i] = score_of(key);
         class_ids[i] = class_of(key);
     }

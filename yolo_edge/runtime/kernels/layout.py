@@ -10,10 +10,17 @@ from yolo_edge.errors import InferenceError
 from yolo_edge.runtime.decode import NOT_FINITE, Thresholds
 from yolo_edge.runtime.detections import Detections
 from yolo_edge.runtime.frames import MAX_FRAME_SIDE, ColorOrder, Frame
-from yolo_edge.runtime.resize import SHIFTS, WEIGHT_BITS, largest_table_bytes, tap_table
+from yolo_edge.runtime.resize import (
+    SHIFTS,
+    WEIGHT_BITS,
+    input_to_frame,
+    largest_table_bytes,
+    place_frame,
+    tap_table,
+)
 from yolo_edge.spec import ModelSpec
 
-PARAMS = struct.Struct("<Q 4i 4i 4i 3f i")  # FrameParams in params.h
+PARAMS = struct.Struct("<Q 4i 4i 4i 4i 4f i 3f i 4x")  # FrameParams in params.h
 TILE_WIDTH, TILE_HEIGHT = 64, 16
 PREPROCESS_THREADS = 512
 DECODE_THREADS = 1024
@@ -29,13 +36,22 @@ def pack_params(
     order: ColorOrder,
     thresholds: Thresholds,
 ) -> bytes:
-    columns = tap_table(spec.resize, width, spec.width)
-    rows = tap_table(spec.resize, height, spec.height)
+    placement = place_frame(spec, width, height)
+    columns = tap_table(spec.resize, width, placement.width)
+    rows = tap_table(spec.resize, height, placement.height)
     shifts = SHIFTS[spec.resize]
+    grey_level = 1 << (2 * WEIGHT_BITS - sum(shifts))
+    fill = spec.letterbox.fill if spec.letterbox else 0
     header = PARAMS.pack(
         *(address, width, height, pitch, order.channels, *order.offsets, order.is_yuv),
-        *(columns.shape[1], rows.shape[1], *shifts, 2.0 ** (sum(shifts) - 2 * WEIGHT_BITS) / 255),
-        *thresholds,
+        *(
+            columns.shape[1],
+            rows.shape[1],
+            *shifts,
+            *placement,
+            *input_to_frame(spec, width, height),
+        ),
+        *(fill * grey_level, 1 / (255 * grey_level), *thresholds),
     )
     return header + columns.tobytes() + rows.tobytes()
 

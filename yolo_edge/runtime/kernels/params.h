@@ -9,6 +9,9 @@ struct FrameParams {
     int is_yuv;
     int x_stride, y_stride;      // ints per output pixel in each table
     int row_shift, image_shift;  // the bits rounded away after each pass
+    int inner_left, inner_top, inner_width, inner_height;  // the input's pixels under the frame
+    float origin_x, origin_y, gain_x, gain_y;              // from the input back to the frame
+    int fill;                    // the input's other pixels, before scaling
     float scale;                 // from what is left to 0..1
     float conf, iou;
     int max_detections;

@@ -38,12 +38,16 @@ struct Taps {
 
 struct Table {
     const int* entries;
-    int stride, outputs;
+    int stride, start, outputs;
 
-    // A tile may hang over the image's edge; its spare threads repeat the last pixel.
+    // A tile may pass the frame's edge; its spare threads repeat the nearest pixel.
     __device__ __forceinline__ Taps operator[](int output) const {
-        const int* entry = entries + min(output, outputs - 1) * stride;
+        const int* entry = entries + max(min(output - start, outputs - 1), 0) * stride;
         return {entry[0], entry[1], entry + 2};
+    }
+
+    __device__ __forceinline__ bool covers(int output) const {
+        return output >= start && output < start + outputs;
     }
 };
 
@@ -87,8 +91,9 @@ preprocess(const FrameParams* params, float* image, int width, int height) {
     __shared__ Rgb<int> filtered[MAX_ROWS][TILE_WIDTH];
 
     const FrameParams p = *params;
-    const Table columns = {(const int*)(params + 1), p.x_stride, width};
-    const Table rows = {columns.entries + width * p.x_stride, p.y_stride, height};
+    const Table columns = {(const int*)(params + 1), p.x_stride, p.inner_left, p.inner_width};
+    const Table rows = {columns.entries + p.inner_width * p.x_stride, p.y_stride, p.inner_top,
+                        p.inner_height};
     const int tile_x = blockIdx.x * TILE_WIDTH, tile_y = blockIdx.y * TILE_HEIGHT;
     const int column = threadIdx.x % TILE_WIDTH, thread_row = threadIdx.x / TILE_WIDTH;
     const Taps across = columns[tile_x + column];
@@ -139,7 +144,9 @@ preprocess(const FrameParams* params, float* image, int width, int height) {
     for (int i = 0; i < PIXELS_PER_THREAD; ++i) {
         const int x = tile_x + column, y = tile_y + thread_row + i * THREAD_ROWS;
         if (x >= width || y >= height) continue;
-        const Rgb<int> pixel = sums[i].rounded(p.image_shift);
+        const bool in_frame = columns.covers(x) && rows.covers(y);
+        const Rgb<int> pixel =
+            in_frame ? sums[i].rounded(p.image_shift) : Rgb<int>{p.fill, p.fill, p.fill};
         float* red = image + y * width + x;
         red[0] = pixel.r * p.scale;
         red[width * height] = pixel.g * p.scale;
