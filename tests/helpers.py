@@ -4,11 +4,21 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from tests.paths import shared
 from yolo_edge import Detector
 from yolo_edge.benchmarks.accuracy import SCORING_CONF, SCORING_IOU, score
 from yolo_edge.data.voc import read_voc
+from yolo_edge.spec import VOC_NAMES
+
+CASES = """
+    abeardear-resnet50 abeardear-vgg aladdin darknet-2015-yolo darknet-2015-yolo-small
+    darknet-2015-yolo-tiny darknet-custom darknet-yolov1-num2 darknet-yolov1-num3
+    darknet-yolov1-tiny explainingai-conv explainingai-fc jeffersonqin-resnet18 libreyolo-b
+    libreyolo-t motokimura pjh5672-resnet18 tanjeffreyz-plain tanjeffreyz-resnet50
+    zjykzj-fastyolov1 zjykzj-fastyolov1_s14 zjykzj-yolov1
+""".split()  # noqa: SIM905
 
 
 def assert_same(found, wanted):
@@ -39,13 +49,25 @@ def shared_map(model):
 
 
 def write_case(name, folder):
-    """Write a conformance case's checkpoint; return its path and its cfg, if it has one."""
+    """Write a conformance case's checkpoint; return its path and what its user must say of it."""
+    from yolo_edge.export.readers import Hints
+
     path = shared(f"checkpoints/cases/{name}.json")
     case = json.loads(path.read_text())
     checkpoint = folder / case["file_name"]
     maker = shared("checkpoints/make_checkpoint.py")
     subprocess.run([sys.executable, "-B", maker, path, checkpoint], check=True)
-    return checkpoint, shared(f"checkpoints/{case['cfg']}") if "cfg" in case else None
+    return checkpoint, Hints(
+        cfg=shared(f"checkpoints/{case['cfg']}") if name == "darknet-custom" else None,
+        dialect=f"zjykzj-s{case['S']}" if name.startswith("zjykzj") else None,
+        names=VOC_NAMES if name.startswith("tanjeffreyz") else None,
+    )
+
+
+def every_case(quick):
+    """The conformance cases as test parameters; those not in `quick` are slow."""
+    assert set(quick) < set(CASES)
+    return [pytest.param(n, marks=() if n in quick else pytest.mark.slow) for n in CASES]
 
 
 def darknet_nms_cases():

@@ -10,7 +10,7 @@ from tests.helpers import run_python
 from tests.paths import ROOT
 
 BASE = {"errors", "spec"}
-COMMON = {*BASE, "files", "progress"}
+COMMON = {*BASE, "documents", "files", "progress"}
 MAY_IMPORT = {
     "runtime": BASE,
     "models": COMMON,

@@ -1,8 +1,12 @@
 """Accuracy of the trained Fast YOLO on the shared test split."""
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from tests.helpers import shared_map
+from tests.paths import shared
+from yolo_edge import Detector
 from yolo_edge.engines.build import BuildRequest, build_engine
 from yolo_edge.export.pipeline import export_checkpoint
 
@@ -17,6 +21,16 @@ def float_map(fast_yolo):
 def test_the_darknet_file_scores_as_in_darknet(fast_yolo, tmp_path):
     export_checkpoint(fast_yolo / "fast-yolo-voc.weights", tmp_path / "darknet.onnx")
     assert shared_map(tmp_path / "darknet.onnx") == pytest.approx(DARKNET_MAP, abs=0.2)
+
+
+def test_large_frames_score_as_after_pillows_resize(fast_yolo):
+    with Detector(fast_yolo / "ckpt.onnx") as detector:
+        for path in sorted(shared("voc/JPEGImages").iterdir())[:5]:
+            with Image.open(path) as photograph:
+                frame = photograph.resize((1280, 720))
+            resized = frame.resize((448, 448), Image.Resampling.BILINEAR)
+            found, wanted = (detector(np.asarray(f), color="rgb").scores for f in (frame, resized))
+            np.testing.assert_allclose(found, wanted, atol=0.01)
 
 
 @pytest.mark.parametrize("graph_for", [None, 8])

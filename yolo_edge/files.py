@@ -14,17 +14,21 @@ from yolo_edge.errors import InputError
 MAX_TEXT_BYTES = 64 << 20
 
 
-def read_lines(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> list[tuple[int, str]]:
-    """The non-blank lines of a UTF-8 file, stripped, with their line numbers."""
+def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
     if not path.is_file():
         raise InputError(f"{path} is not a file. Check the path.")
     if path.stat().st_size > max_bytes:
         raise InputError(f"{path} is over the limit of {max_bytes >> 20} MB. Check the path.")
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Check the path, or save it so.") from error
-    return [(n, line.strip()) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
+
+
+def read_lines(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> list[tuple[int, str]]:
+    """The non-blank lines of a UTF-8 file, stripped, with their line numbers."""
+    lines = enumerate(read_text(path, max_bytes).split("\n"), 1)
+    return [(number, line.strip()) for number, line in lines if line.strip()]
 
 
 @contextmanager

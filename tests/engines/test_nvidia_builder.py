@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.helpers import write_case
+from tests.helpers import every_case, write_case
 from tests.paths import unavailable
 from tests.quantize.rules import quantized_activations
 from yolo_edge.engines.build import BuildRequest, build_engine
@@ -40,20 +40,20 @@ def test_fast_yolo_for_8(fast_yolo, plan_megabytes, tmp_path):
     assert quantized_activations(tmp_path / "graph.onnx", 8) >= 6
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "darknet-custom",
-        "darknet-2015-yolo-tiny",  # has the 50,176-wide product
-        pytest.param("darknet-2015-yolo", marks=pytest.mark.slow),
-        pytest.param("darknet-yolov1-num2", marks=pytest.mark.slow),
-    ],
+QUICK = (
+    "darknet-custom",
+    "darknet-2015-yolo-tiny",  # has the 50,176-wide product
+    "pjh5672-resnet18",
+    "zjykzj-fastyolov1",
 )
+
+
+@pytest.mark.parametrize("name", every_case(QUICK))
 def test_other_networks(name, plan_megabytes, shapes_voc, tmp_path):
-    checkpoint, cfg = write_case(name, tmp_path)
+    checkpoint, hints = write_case(name, tmp_path)
     export = tmp_path / "export.onnx"
-    export_checkpoint(checkpoint, export, cfg, shapes_voc)
-    float_megabytes = checkpoint.stat().st_size / 1e6
+    export_checkpoint(checkpoint, export, hints, shapes_voc)
+    float_megabytes = export.stat().st_size / 1e6
     for precision, share in (("int8", 0.27), ("fp16", 0.52)):
         assert 0 < plan_megabytes(export, precision, 11) < share * float_megabytes + 3
     for path in (checkpoint, export, tmp_path / "graph.onnx"):

@@ -1,3 +1,4 @@
+import gzip
 import os
 from pathlib import Path
 
@@ -8,8 +9,8 @@ import torch
 from tests.helpers import assert_refused, files_under
 from yolo_edge.data.scenes import SHAPES_CHECKPOINT
 from yolo_edge.export import pipeline
-from yolo_edge.export.readers import read_checkpoint
-from yolo_edge.models.checkpoint import save_checkpoint
+from yolo_edge.export.readers import Hints, read_checkpoint
+from yolo_edge.models.checkpoint import restore_checkpoint, save_checkpoint
 
 
 class MakesAFolderWhenUnpickled:
@@ -30,6 +31,11 @@ def holding(content):
     return lambda path: path.write_bytes(content)
 
 
+VGG = {
+    "features.0.weight": torch.ones(4, 3, 3, 3),
+    **{f"classifier.{index}.weight": torch.ones(4, 4) for index in (0, 3)},
+    "classifier.6.weight": torch.ones(1000, 4),
+}
 BAD_FILES = {
     "not a file": lambda path: None,
     "is empty": holding(b""),
@@ -41,6 +47,12 @@ BAD_FILES = {
     "could run code": lambda path: torch.save({"model": MakesAFolderWhenUnpickled()}, path),
     "state_dict()": lambda path: torch.save(torch.nn.Linear(1, 1), path),
     "not a YOLOv1 checkpoint": lambda path: torch.save(torch.nn.Linear(1, 1).state_dict(), path),
+    "image classifier": lambda path: torch.save(VGG, path),
+    "TorchScript": lambda path: torch.jit.trace(torch.nn.ReLU(), torch.ones(1)).save(path),
+    "no state dict": lambda path: torch.save([torch.ones(1)], path),
+    "gzip": holding(gzip.compress(b"weights")),
+    "Darknet cfg": holding(b"[net]\nwidth=448"),
+    "damaged": holding(b"\x10\0\0\0\0\0\0\0{cut short"),
     "NaN": edited(lambda c: c["state_dict"]["layers.2.conv.weight"][0].fill_(float("nan"))),
     "layers.0.bn.bias": edited(lambda c: c["state_dict"].pop("layers.0.bn.bias")),
     "Upgrade": edited(lambda c: c.update(format_version=2)),
@@ -66,6 +78,7 @@ def test_the_export_is_one_plain_folded_file(cli):
     assert not operators & {"BatchNormalization", "Constant", "Identity", "Shape"}
 
 
+@pytest.mark.filterwarnings("ignore:.*torch.jit:DeprecationWarning")
 @pytest.mark.parametrize("message", BAD_FILES)
 def test_a_bad_file_gets_one_message_and_changes_nothing(cli, workspace, message):
     BAD_FILES[message](Path("shapes.pt"))
@@ -76,20 +89,20 @@ def test_a_bad_file_gets_one_message_and_changes_nothing(cli, workspace, message
 
 
 def test_a_graph_that_differs_from_its_module_is_not_written(cli, monkeypatch):
-    trace = pipeline.trace
+    simplify_layers = pipeline.simplify_layers
 
-    def trace_wrongly(module, spec):
-        graph = trace(module, spec)
+    def simplify_wrongly(graph):
+        simplify_layers(graph)
         graph.weights["conv3.bias"] = graph.weights["conv3.bias"] + 0.05
-        return graph
 
-    monkeypatch.setattr(pipeline, "trace", trace_wrongly)
+    monkeypatch.setattr(pipeline, "simplify_layers", simplify_wrongly)
     assert_refused(cli("export", SHAPES_CHECKPOINT), "failed its check")
     assert not files_under(".")
 
 
 def test_our_checkpoint_round_trips(cli):
-    save_checkpoint(*read_checkpoint(SHAPES_CHECKPOINT)[:2], Path("copy.pt"))
+    content = torch.load(SHAPES_CHECKPOINT, weights_only=True)
+    save_checkpoint(*restore_checkpoint(content), Path("copy.pt"))
     cli("export", "copy.pt")
     cli("export", SHAPES_CHECKPOINT)
     assert Path("export/copy.onnx").read_bytes() == Path("export/shapes.onnx").read_bytes()
@@ -100,4 +113,4 @@ def test_libreyolo_names_follow_their_numbers(fast_yolo, tmp_path):
     names = tuple(content["names"].values())
     content["names"] = {str(k): v for k, v in reversed(content["names"].items())}
     torch.save(content, tmp_path / "ckpt.pt")
-    assert read_checkpoint(tmp_path / "ckpt.pt").spec.names == names
+    assert read_checkpoint(tmp_path / "ckpt.pt", Hints()).names == names

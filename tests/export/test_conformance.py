@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.helpers import write_case
+from tests.helpers import every_case, write_case
 from tests.paths import shared
 from yolo_edge import Detector
 from yolo_edge.data.images import read_image
@@ -12,15 +12,17 @@ from yolo_edge.export.darknet import OFFICIAL
 from yolo_edge.export.darknet_cfg import read_cfg
 from yolo_edge.export.pipeline import export_checkpoint
 
-QUICK = ("darknet-custom", "darknet-yolov1-tiny", "darknet-2015-yolo-tiny", "libreyolo-t")
-LARGE = ("2015-yolo", "2015-yolo-small", "yolov1-num2", "yolov1-num3")
-SLOW = ("libreyolo-b", *(f"darknet-{name}" for name in LARGE))
+QUICK = (
+    *("darknet-custom", "darknet-yolov1-tiny", "darknet-2015-yolo-tiny", "libreyolo-t"),
+    *("abeardear-resnet50", "aladdin", "explainingai-conv", "pjh5672-resnet18"),
+    *("zjykzj-fastyolov1", "zjykzj-fastyolov1_s14"),
+)
 
 
-@pytest.mark.parametrize("name", [*QUICK, *(pytest.param(n, marks=pytest.mark.slow) for n in SLOW)])
+@pytest.mark.parametrize("name", every_case(QUICK))
 def test_matches_the_original(name, tmp_path):
-    checkpoint, cfg = write_case(name, tmp_path)
-    export_checkpoint(checkpoint, tmp_path / "m.onnx", cfg if name == "darknet-custom" else None)
+    checkpoint, hints = write_case(name, tmp_path)
+    export_checkpoint(checkpoint, tmp_path / "m.onnx", hints)
     with Detector(tmp_path / "m.onnx") as detector:
         detector(read_image(shared("checkpoints/image.png")))
         spec, cells = detector.record.spec, detector.last_grid()[0]
@@ -34,7 +36,8 @@ def test_matches_the_original(name, tmp_path):
     }
     with np.load(shared(f"checkpoints/expected/{name}.npz")) as wanted:
         for key, values in found.items():
-            np.testing.assert_allclose(values, wanted[key], atol=1e-3, err_msg=key)
+            reference = wanted.get(f"{key}_corrected", wanted[key])
+            np.testing.assert_allclose(values, reference, atol=1e-3, rtol=0, err_msg=key)
     for path in (checkpoint, tmp_path / "m.onnx"):
         path.unlink()  # pytest keeps its folders, and these reach gigabytes
 
@@ -47,8 +50,8 @@ def test_the_official_networks_are_darknets_cfgs():
 
 @pytest.mark.parametrize("name", ["darknet-custom", "darknet-2015-yolo-tiny"])
 def test_local_layers_uneven_pools_and_centred_inputs_build(name, shapes_voc, tmp_path):
-    checkpoint, cfg = write_case(name, tmp_path)
-    export_checkpoint(checkpoint, tmp_path / "m.onnx", cfg, shapes_voc)
+    checkpoint, hints = write_case(name, tmp_path)
+    export_checkpoint(checkpoint, tmp_path / "m.onnx", hints, shapes_voc)
     for precision, graph_for in (("int8", None), ("int8", 8), ("int8", 11), ("fp16", 11)):
         request = BuildRequest(
             tmp_path / "m.onnx", tmp_path / "e.onnx", precision, graph_for=graph_for

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from yolo_edge import InputError, ModelError
 from yolo_edge.export.darknet_cfg import read_cfg
-from yolo_edge.export.readers import read_checkpoint
+from yolo_edge.export.readers import Hints, read_checkpoint
+from yolo_edge.export.resolve import resolve
 from yolo_edge.models.architecture import Architecture, Connected, Convolution, MaxPool
 from yolo_edge.models.network import Network
 
@@ -58,17 +59,18 @@ def write(tmp_path_factory):
     ],
 )
 def test_each_header_with_its_batch_norm(write, header, divisor):
-    checkpoint = read_checkpoint(write("w", header + PAYLOAD), write("c", CFG))
-    grid = checkpoint.module(torch.ones(1, 3, 2, 2))
+    checkpoint = read_checkpoint(write("w", header + PAYLOAD), Hints(write("c", CFG)))
+    model, found = resolve(checkpoint, {}, None)
+    grid = model(torch.ones(1, 3, 2, 2))
     assert grid.flatten().tolist() == pytest.approx([1 / divisor] * 6, rel=1e-5)
-    assert (checkpoint.spec.names, checkpoint.spec.resize) == (("class_0",), "darknet")
+    assert (found.spec.names, found.spec.resize) == (("class_0",), "darknet")
 
 
 @given(st.binary(max_size=200))
 def test_weights_of_any_other_length_are_refused(write, tail):
     content = struct.pack("<4i", 0, 1, 0, 0) + tail + b"\0" * (len(tail) == len(PAYLOAD))
     with pytest.raises(ModelError, match=f"needs {len(PAYLOAD)}"):
-        read_checkpoint(write("w", content), write("c", CFG))
+        read_checkpoint(write("w", content), Hints(write("c", CFG)))
 
 
 @pytest.mark.parametrize(
@@ -121,4 +123,4 @@ def test_an_edited_cfg_gives_a_network_that_runs_or_a_message(write, index, line
     with suppress(InputError):
         net = read_cfg(write("c", "\n".join(lines)))
         grid = Network.without_weights(net)(torch.empty(2, 3, 2, 2, device="meta"))
-        assert grid.shape == (2, net.side, net.side, 5 * net.boxes + net.classes)
+        assert grid.shape == (2, net.side**2 * (5 * net.boxes + net.classes))

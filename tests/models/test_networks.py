@@ -24,7 +24,7 @@ def test_any_grid(make, side, boxes, classes):
     architecture = make(side, boxes, classes)
     image = torch.empty(2, 3, 64 * side, 64 * side, device="meta")
     grid = Network.without_weights(architecture)(image)
-    assert grid.shape == (2, side, side, 5 * boxes + classes)
+    assert grid.shape == (2, side * side * (5 * boxes + classes))
     assert Architecture.from_dict(architecture.to_dict()) == architecture
 
 

@@ -1,5 +1,6 @@
 """yolo-edge export"""
 
+import textwrap
 from pathlib import Path
 from typing import Optional
 
@@ -12,10 +13,27 @@ from yolo_edge.errors import require
 
 def export(
     checkpoint: Annotated[
-        Path, typer.Argument(help="Darknet .weights, or a LibreYOLO or yolo-edge .pt.")
+        Path, typer.Argument(help="Darknet .weights, a PyTorch checkpoint or safetensors.")
     ],
     cfg: Annotated[
         Optional[Path], typer.Option(help="The Darknet cfg, unless the network is an official one.")
+    ] = None,
+    dialect: Annotated[
+        Optional[str],
+        typer.Option(metavar="NAME", help="Where keys cannot tell: zjykzj-s7 or zjykzj-s14."),
+    ] = None,
+    module: Annotated[
+        Optional[str],
+        typer.Option(
+            metavar="FILE.py:CLASS", help="Any other network; runs that file. Needs --spec."
+        ),
+    ] = None,
+    spec: Annotated[
+        Optional[Path],
+        typer.Option(help="A YAML file: the input recipe and the output's encoding."),
+    ] = None,
+    names: Annotated[
+        Optional[Path], typer.Option(help="The class names, in order: text, JSON or YAML.")
     ] = None,
     calib: Annotated[
         Optional[Path],
@@ -26,14 +44,22 @@ def export(
     ] = None,
 ) -> None:
     """Turn a checkpoint into one simplified, checked ONNX file."""
-    for module in ("torch", "onnx", "onnxsim", "onnxruntime"):
-        require(module, "export")
+    for package in ("torch", "onnx", "onnxsim", "onnxruntime", "safetensors"):
+        require(package, "export")
+    from yolo_edge.export.names import read_names
     from yolo_edge.export.pipeline import export_checkpoint
+    from yolo_edge.export.readers import Hints
+    from yolo_edge.export.spec_file import read_spec
 
     output = output or EXPORTS / f"{checkpoint.stem}.onnx"
-    spec, dialect, assumptions, error = export_checkpoint(checkpoint, output, cfg, calib)
-    print(f"{dialect}: S={spec.side}, B={spec.boxes}, {spec.classes} classes")
-    print(f"Input: {spec.width}x{spec.height} RGB, stretched by the {spec.resize} rule")
-    for assumption in assumptions:
+    settings = read_spec(spec) if spec else {}
+    hints = Hints(cfg, dialect, module, settings, read_names(names) if names else None)
+    found, error = export_checkpoint(checkpoint, output, hints, calib)
+    model = found.spec
+    print(f"{found.dialect}: S={model.side}, B={model.boxes}, {model.classes} classes")
+    print(f"Classes: {textwrap.shorten(', '.join(model.names), 400)}")
+    print(f"Input: {found.encoding.describe_input()}")
+    print(f"Output: {found.encoding.describe_output()}")
+    for assumption in found.assumptions:
         print(f"Assumed: {assumption}")
     print(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB), {error:.0e} from the checkpoint")

@@ -12,14 +12,12 @@ import torch
 from torch import Tensor
 
 from yolo_edge.errors import ModelError
-from yolo_edge.export.checkpoint import Checkpoint
+from yolo_edge.export.checkpoint import Checkpoint, darknet_encoding
 from yolo_edge.export.darknet_cfg import read_cfg
 from yolo_edge.export.darknet_state import adopt_darknet_state
 from yolo_edge.models import zoo
 from yolo_edge.models.architecture import Architecture, Connected, Convolution, Local
-from yolo_edge.models.checkpoint import spec_for
 from yolo_edge.models.network import Network
-from yolo_edge.spec import VOC_NAMES
 
 SHORT_HEADER, LONG_HEADER = 16, 20
 OFFICIAL = {  # by the bytes after the header
@@ -48,10 +46,6 @@ def read_darknet(path: Path, cfg: Path | None) -> Checkpoint:
             title, architecture = _official(path, payload)
         else:
             title, architecture = cfg.name, read_cfg(cfg)
-        count = architecture.classes
-        is_voc = count == len(VOC_NAMES)
-        names = VOC_NAMES if is_voc else tuple(f"class_{index}" for index in range(count))
-        spec = spec_for(architecture, names, "darknet")
         network = Network.without_weights(architecture)
         needed = 4 * sum(map(math.prod, network.stored_shapes().values()))
         if payload != needed:
@@ -60,9 +54,12 @@ def read_darknet(path: Path, cfg: Path | None) -> Checkpoint:
                 "Use the cfg that it was trained with, or download it again if it is cut short."
             )
         state = _read_state(file, network, header.transposed)
-    adopt_darknet_state(network, state, header.standard_batch_norm)
-    assumed = "VOC's class names" if is_voc else "numbered class names"
-    return Checkpoint(network, spec, f"Darknet ({title})", (f"{assumed}; the file has none",))
+    try:
+        adopt_darknet_state(network, state, header.standard_batch_norm)
+    except ModelError as error:
+        raise ModelError(f"{path}: {error}") from error
+    encoding = darknet_encoding(architecture, "darknet")
+    return Checkpoint(network, encoding, f"Darknet ({title})", voc_order=True)
 
 
 def _read_header(file: BinaryIO) -> Header:
@@ -84,8 +81,17 @@ def _official(path: Path, payload: int) -> tuple[str, Architecture]:
         )
     raise ModelError(
         f"{path} is not a PyTorch checkpoint, and no official Darknet network has its size "
-        f"({size:,} bytes). If it is your own network, add --cfg; if it is cut, copy it again."
+        f"({size:,} bytes). {_nearest(payload)}If it is your own network, add --cfg; if it is cut "
+        "short or over-long, copy it again."
     )
+
+
+def _nearest(payload: int) -> str:
+    size = min(OFFICIAL, key=lambda size: abs(size - payload))
+    if abs(size - payload) > size // 10:
+        return ""
+    how = "longer" if payload > size else "shorter"
+    return f"It is {abs(size - payload):,} bytes {how} than {OFFICIAL[size][0]}. "
 
 
 def _read_state(file: BinaryIO, network: Network, transposed: bool) -> dict[str, Tensor]:

@@ -68,6 +68,8 @@ def read_cfg(path: Path) -> Architecture:
     sections = _sections(path)
     if any(section.kind in LATER_YOLO_SECTIONS for section in sections):
         raise ModelError(f"{path} describes YOLOv2 or later. yolo-edge takes YOLOv1 only.")
+    if any(section.kind == "softmax" for section in sections):
+        raise ModelError(f"{path} is not a YOLOv1 cfg, but an image classifier's. Check the path.")
     if len(sections) < 3 or sections[0].kind != "net" or sections[-1].kind != "detection":
         raise ModelError(
             f"{path} is not a YOLOv1 cfg, which runs from [net] to [detection]. Check the path."

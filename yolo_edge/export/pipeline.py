@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
+import gc
 import hashlib
+import os
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Callable, Mapping, NamedTuple, Sequence
 
 import numpy as np
 import torch
+from torch import nn
 
 from yolo_edge.data.images import list_images
 from yolo_edge.data.scenes import make_textured_frame
 from yolo_edge.engines.check import check_probes
-from yolo_edge.errors import ModelError
+from yolo_edge.errors import InputError, ModelError
 from yolo_edge.export.checkpoint import Checkpoint
-from yolo_edge.export.readers import read_checkpoint
+from yolo_edge.export.names import ordered_names
+from yolo_edge.export.readers import Hints, read_checkpoint
+from yolo_edge.export.resolve import Findings, resolve
+from yolo_edge.export.rewrite import simplify_layers
+from yolo_edge.export.spec_file import read_spec
 from yolo_edge.export.trace import trace
+from yolo_edge.export.user_module import check_complete, cpu_copy, describe_module
 from yolo_edge.files import refuse_overwrite, staged
 from yolo_edge.graph.graph import Graph
 from yolo_edge.graph.probes import Probes
@@ -28,27 +36,78 @@ from yolo_edge.spec import ModelSpec
 PROBE_COUNT = 3
 PROBE_SIZE = (160, 120)
 TOLERANCE = 1e-3
+MISMATCH = (
+    "If the module is your own, its forward must not branch on values or draw random numbers. "
+    "Otherwise please report this, with the checkpoint."
+)
 
 
 class Exported(NamedTuple):
-    spec: ModelSpec
-    dialect: str
-    assumptions: tuple[str, ...]
+    findings: Findings
     probe_error: float
 
 
 def export_checkpoint(
-    path: Path, output: Path, cfg: Path | None = None, calibration: Path | None = None
+    path: Path, output: Path, hints: Hints | None = None, calibration: Path | None = None
 ) -> Exported:
+    refuse_overwrite(output, path)
+    said = hints or Hints()
+    return _export(
+        lambda: read_checkpoint(path, said), said.settings, said.names, output, calibration
+    )
+
+
+def export_module(
+    module: nn.Module,
+    spec: str | os.PathLike[str] | Mapping[str, Any],
+    path: str | os.PathLike[str],
+    *,
+    names: Sequence[str] | None = None,
+    calib: str | os.PathLike[str] | None = None,
+) -> Path:
+    """Write a checked export of `module`, which is left as it was, and return its path.
+
+    Args:
+        module: takes one normalised NCHW image and returns one tensor, not yet decoded.
+        spec: a spec file, or a mapping with the same keys.
+        path: the `.onnx` file to write.
+        names: the classes, in the order of the outputs; by default class_0, class_1 and so on.
+        calib: a folder or list of images, to store an INT8 plan in the export.
+    """
+    if not isinstance(module, nn.Module):
+        raise InputError(f"module is a {type(module).__name__}; it must be a torch.nn.Module.")
+    settings = read_spec(spec)
+    check_complete(settings)
+    classes = None if names is None else ordered_names(names, "`names`")
+    calibration = None if calib is None else Path(calib)
+    _export(
+        lambda: describe_module(cpu_copy(module), settings),
+        settings,
+        classes,
+        Path(path),
+        calibration,
+    )
+    return Path(path)
+
+
+def _export(
+    read: Callable[[], Checkpoint],
+    settings: Mapping[str, Any],
+    names: tuple[str, ...] | None,
+    output: Path,
+    calibration: Path | None,
+) -> Exported:
+    """`read` is called here so that nothing else holds the weights once they are traced."""
     if not is_onnx(output):
         raise ModelError(f"An export cannot be named {output}. End its name in .onnx.")
-    refuse_overwrite(output, path)
     images = None if calibration is None else list_images(calibration)
-    checkpoint = read_checkpoint(path, cfg)
-    spec, dialect, assumptions = checkpoint[1:]
-    probes = _make_probes(checkpoint)
-    graph = trace(checkpoint.module, spec)
-    del checkpoint  # from here on, one copy of the weights at a time
+    model, findings = resolve(read(), settings, names)
+    spec = findings.spec
+    probes = _make_probes(model, spec)
+    graph = trace(model, spec)
+    del model
+    gc.collect()  # tracing leaves the module in reference cycles
+    simplify_layers(graph)
     graph.metadata[METADATA_KEY] = Record(spec, _fingerprint(graph)).to_json()
     probes.store(graph)
     with staged(output) as scratch:
@@ -56,15 +115,13 @@ def export_checkpoint(
             calibrate(graph, spec, images, scratch.parent).store(graph)
         save_graph(graph, scratch)
         del graph
-        error = check_probes(scratch, probes, TOLERANCE, "Please report this, with the checkpoint.")
-    return Exported(spec, dialect, assumptions, error)
+        return Exported(findings, check_probes(scratch, probes, TOLERANCE, MISMATCH))
 
 
-def _make_probes(checkpoint: Checkpoint) -> Probes:
+def _make_probes(model: nn.Module, spec: ModelSpec) -> Probes:
     frames = np.stack([make_textured_frame(seed, *PROBE_SIZE) for seed in range(PROBE_COUNT)])
-    images = [float_input(frame, checkpoint.spec) for frame in frames]
     with torch.no_grad():
-        grids = checkpoint.module(torch.from_numpy(np.concatenate(images))).numpy()
+        grids = torch.cat([model(torch.from_numpy(float_input(f, spec))) for f in frames]).numpy()
     if not np.isfinite(grids).all():
         raise ModelError(
             "The network gives NaN or infinity on ordinary pictures. Check that the weights are "

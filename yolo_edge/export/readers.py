@@ -1,86 +1,144 @@
-"""Telling what a file is from its content, and handing it to the right reader."""
+"""Handing a file to the reader that recognises it."""
 
 from __future__ import annotations
 
-import pickle
-import warnings
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Mapping
 
-import torch
-
-from yolo_edge.errors import ModelError
-from yolo_edge.export.checkpoint import Checkpoint
+from yolo_edge.errors import InputError, ModelError
+from yolo_edge.export import libreyolo
+from yolo_edge.export.checkpoint import Checkpoint, darknet_encoding
 from yolo_edge.export.darknet import read_darknet
-from yolo_edge.export.libreyolo import is_libreyolo, read_libreyolo
+from yolo_edge.export.dialects import known_dialects
+from yolo_edge.export.loading import holds_tensors, load_tensors
+from yolo_edge.export.names import ordered_names
+from yolo_edge.export.spec_file import ARGUMENTS
+from yolo_edge.export.state import find_network, state_dicts
+from yolo_edge.export.user_module import check_complete, read_into_module
 from yolo_edge.models.checkpoint import FORMAT, restore_checkpoint
 
-TORCH_SIGNATURES = (
-    b"PK\x03\x04",
-    b"\x80\x02\x8a\x0a\x6c\xfc",
-)  # the zip format, and the one before
-NOT_WEIGHTS = {
-    (
-        b"<!doctype",
-        b"<html",
-        b"<?xml",
-    ): "a web page. Download the weights again, from a direct link",
-    (b"version https://git-lfs",): "a Git LFS pointer. Run `git lfs pull` to get the weights",
-}
+DARKNET = "darknet"
+NAME_KEYS = ("names", "class_list", "class_names")
+IMAGENET_CLASSES = 1000
 
 
-def read_checkpoint(path: Path, cfg: Path | None = None) -> Checkpoint:
-    if not path.is_file():
-        raise ModelError(f"{path} is not a file. Name a Darknet .weights or a PyTorch .pt file.")
-    with path.open("rb") as file:
-        start = file.read(256)
-    if not start:
-        raise ModelError(f"{path} is empty. Copy or download it again.")
-    for signatures, verdict in NOT_WEIGHTS.items():
-        if start.lstrip().lower().startswith(signatures):
-            raise ModelError(f"{path} is {verdict}.")
-    if path.suffix.lower() == ".onnx":
-        raise ModelError(f"{path} is an ONNX file. Export takes the checkpoint that it came from.")
-    if not start.startswith(TORCH_SIGNATURES):
-        return read_darknet(path, cfg)
-    if cfg is not None:
+@dataclass(frozen=True)
+class Hints:
+    """What the user says about a checkpoint."""
+
+    cfg: Path | None = None
+    dialect: str | None = None
+    module: str | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)  # from `read_spec`
+    names: tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        known = [DARKNET, libreyolo.NAME.lower(), FORMAT, *(d.name for d in known_dialects())]
+        if not any(map(self.allows, known)):
+            raise InputError(
+                f"--dialect is {self.dialect!r}; it must be one of {', '.join(known)}."
+            )
+        if self.module and (self.dialect or self.cfg):
+            raise InputError(
+                "--module describes the network itself. Leave out --dialect and --cfg."
+            )
+        if self.module:
+            check_complete(self.settings)
+        elif ARGUMENTS in self.settings:
+            raise InputError(f"The spec's `{ARGUMENTS}` are for a class. Name it with --module.")
+
+    def allows(self, dialect: str) -> bool:
+        return dialect.lower().startswith((self.dialect or "").lower())
+
+
+def read_checkpoint(path: Path, hints: Hints) -> Checkpoint:
+    if not holds_tensors(path):
+        if hints.module or not hints.allows(DARKNET):
+            raise ModelError(
+                f"{path} is not a PyTorch or safetensors file. If it is Darknet's, leave out "
+                "--module and --dialect."
+            )
+        return read_darknet(path, hints.cfg)
+    if hints.cfg is not None:
         raise ModelError(
             f"{path} is a PyTorch checkpoint, and --cfg is for Darknet's. Leave it out."
         )
-    return _read_torch(path)
-
-
-def _read_torch(path: Path) -> Checkpoint:
-    content = _load_tensors(path)
+    content = load_tensors(path)
     try:
-        if isinstance(content, Mapping) and content.get("format") == FORMAT:
-            return Checkpoint(*restore_checkpoint(content), "yolo-edge")
-        if isinstance(content, Mapping) and is_libreyolo(content):
-            return read_libreyolo(content)
-    except ModelError as error:
+        checkpoint = _recognise(content, hints)
+        if hints.names is None and checkpoint.names is None:
+            checkpoint = replace(checkpoint, names=_stored_names(content))
+    except InputError as error:
         raise ModelError(f"{path}: {error}") from error
-    except (LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
+    except (
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        ArithmeticError,
+        RuntimeError,
+    ) as error:
         raise ModelError(
             f"{path} lacks part of its layout, or has changed it ({error!r}). "
-            "Use the checkpoint as its project saved it."
+            "Use the checkpoint as its project saved it, or its own code with --module."
         ) from error
-    raise ModelError(
-        f"{path} is a PyTorch file, but not a YOLOv1 checkpoint that yolo-edge knows. "
-        "Use one saved by LibreYOLO, or Darknet's .weights."
-    )
-
-
-def _load_tensors(path: Path) -> Any:
-    try:
-        with path.open("rb") as file, warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return torch.load(file, map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError as error:
+    if not hints.allows(checkpoint.dialect):
         raise ModelError(
-            f"{path} holds Python objects, and loading them could run code. Where it was trained, "
-            "save only tensors and plain values: model.state_dict(), not the model."
-        ) from error
-    except MemoryError:
-        raise
-    except Exception as error:  # a damaged archive can fail anywhere in torch's loader
-        raise ModelError(f"{path} is cut short or damaged. Copy or download it again.") from error
+            f"{path} has the keys of {checkpoint.dialect}, not of {hints.dialect}. Leave out "
+            "--dialect; --spec changes the encoding."
+        )
+    return checkpoint
+
+
+def _recognise(content: Any, hints: Hints) -> Checkpoint:
+    if hints.module:
+        return read_into_module(content, hints.module, hints.settings)
+    if isinstance(content, Mapping) and content.get("format") == FORMAT:
+        network, spec = restore_checkpoint(content)
+        encoding = darknet_encoding(network.architecture, spec.resize)
+        return Checkpoint(network, encoding, FORMAT, spec.names)
+    if found := find_network(content, libreyolo.SIGNATURE):
+        return replace(libreyolo.read_libreyolo(found.state), remarks=found.remarks)
+    matches = [
+        (dialect, found)
+        for dialect in known_dialects()
+        if (found := find_network(content, dialect.signature))
+        and found.state.keys().isdisjoint(dialect.foreign)
+    ]
+    if not matches:
+        raise ModelError(_what_else(content))
+    matches = [match for match in matches if hints.allows(match[0].name)] or matches
+    if len(matches) > 1:
+        choices = " or ".join(f"--dialect {dialect.name}" for dialect, _ in matches)
+        raise ModelError(f"Its keys fit more than one network. Say which was trained: {choices}.")
+    dialect, found = matches[0]
+    if dialect.needs_names and hints.names is None and _stored_names(content) is None:
+        raise ModelError(
+            f"The class order is not in it: {dialect.name} {dialect.needs_names}. "
+            "Give that file with --names."
+        )
+    return replace(dialect.read(found.state, hints.settings), remarks=found.remarks)
+
+
+def _stored_names(content: Mapping[str, Any]) -> tuple[str, ...] | None:
+    key = next((key for key in NAME_KEYS if content.get(key)), None)
+    return None if key is None else ordered_names(content[key], f"its `{key}`")
+
+
+def _what_else(content: Any) -> str:
+    state = max((state for _, state in state_dicts(content)), key=len, default=None)
+    if state is None:
+        return "It is a PyTorch file with no state dict in it. Name the trained weights."
+    layers = [(key, tensor) for key, tensor in state.items() if tensor.ndim > 1]
+    if any(tensor.ndim == 4 for _, tensor in layers):
+        key, last = layers[-1]
+        if len(last) == IMAGENET_CLASSES or (last.ndim == 2 and len(last) % 49):
+            return (
+                f"It looks like an image classifier, not a detector: its last layer, {key!r}, has "
+                f"{len(last)} outputs. Name the YOLOv1 checkpoint; if this is it, use --module."
+            )
+    return (
+        f"It is not a YOLOv1 checkpoint that yolo-edge knows: its keys start with "
+        f"{next(iter(state))!r}. For any other network, give --module FILE.py:CLASS and --spec."
+    )

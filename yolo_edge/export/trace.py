@@ -11,18 +11,26 @@ import onnxsim
 import torch
 from torch import nn
 
-from yolo_edge.export.rewrite import fold_batch_norms, write_products_as_gemm
+from yolo_edge.errors import ModelError
 from yolo_edge.graph.graph import OPSET, Graph
 from yolo_edge.spec import INPUT_NAME, OUTPUT_NAME, ModelSpec
 
 
 def trace(module: nn.Module, spec: ModelSpec) -> Graph:
     weights = {name: tensor.numpy() for name, tensor in module.state_dict().items()}
-    # The weights are inputs here, so neither torch nor onnxsim holds copies of them.
-    graph = Graph.from_model(_simplify(_export_without_weights(module, spec)), weights)
+    try:
+        # The weights are inputs here, so neither torch nor onnxsim holds copies of them.
+        skeleton = _simplify(_export_without_weights(module, spec))
+    except MemoryError:
+        raise
+    except Exception as error:  # a user's module can raise anything while it is traced
+        cause = str(error).strip().partition("\n")[0]
+        raise ModelError(
+            f"The network cannot be written as ONNX opset {OPSET} ({cause}). Replace that "
+            "operation in its forward, and leave decoding and NMS out of it."
+        ) from error
+    graph = Graph.from_model(skeleton, weights)
     _name_nodes(graph)
-    write_products_as_gemm(graph)
-    fold_batch_norms(graph)
     graph.weights = graph.used_weights()
     return graph
 

@@ -12,6 +12,7 @@ from yolo_edge.errors import ModelError
 from yolo_edge.files import staged
 from yolo_edge.models.architecture import Architecture
 from yolo_edge.models.network import Network
+from yolo_edge.models.weights import adopt_weights
 from yolo_edge.spec import ModelSpec
 
 FORMAT = "yolo-edge"
@@ -48,4 +49,6 @@ def restore_checkpoint(content: Mapping[str, Any]) -> tuple[Network, ModelSpec]:
         or spec.classes != architecture.classes
     ):
         raise ModelError("Its spec does not describe its network. Use the checkpoint as saved.")
-    return Network.without_weights(architecture).adopt(content["state_dict"]), spec
+    network = Network.without_weights(architecture)
+    adopt_weights({"": network}, content["state_dict"], "Use the checkpoint as saved.")
+    return network, spec

@@ -57,7 +57,7 @@ def build_layer(layer: Layer, shape: Shape) -> tuple[nn.Module, Shape]:
 
 class CentreInput(nn.Module):
     def forward(self, image: Tensor) -> Tensor:
-        return image * 2 - 1
+        return (image - 0.5) * 2  # in this order, export folds the product into the next layer
 
 
 class LocallyConnected(nn.Module):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Mapping, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from yolo_edge.errors import ModelError
 from yolo_edge.models.architecture import Architecture, output_count
 from yolo_edge.models.layers import Shape, build_layer
+from yolo_edge.models.weights import check_parameter_count
 
-MAX_PARAMETERS = 500_000_000  # an ONNX file holds 2 GB; the paper's YOLO has 272 million
 MAX_ACTIVATIONS = 1 << 28
 
 
@@ -23,7 +23,7 @@ class Prediction(NamedTuple):
 
 
 class Network(nn.Module):
-    """Takes RGB in 0..1, NCHW, and gives the canonical grid (see `ModelSpec`)."""
+    """Takes RGB in 0..1, NCHW, and gives Darknet's three blocks in one row."""
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
@@ -44,12 +44,10 @@ class Network(nn.Module):
 
     @classmethod
     def without_weights(cls, architecture: Architecture) -> Network:
-        """A network with shapes and no storage, for `adopt` to fill."""
+        """A network with shapes and no storage, for `adopt_weights` to fill."""
         with torch.device("meta"):
             network = cls(architecture)
-        count = sum(parameter.numel() for parameter in network.parameters())
-        if count > MAX_PARAMETERS:
-            raise ModelError(f"The network has {count:,} weights; the limit is {MAX_PARAMETERS:,}.")
+        check_parameter_count(sum(parameter.numel() for parameter in network.parameters()))
         return network.eval()
 
     def stored_shapes(self) -> dict[str, Shape]:
@@ -59,30 +57,10 @@ class Network(nn.Module):
             if tensor.is_floating_point()
         }
 
-    def adopt(self, state: Mapping[str, Tensor]) -> Network:
-        """Take the tensors of `state` as weights, without copying. They must fit exactly."""
-        wanted = self.stored_shapes()
-        floats = {k: v.float() for k, v in state.items() if not k.endswith("num_batches_tracked")}
-        for key in {**wanted, **floats}:
-            found = tuple(floats[key].shape) if key in floats else None
-            if found != wanted.get(key):
-                raise ModelError(
-                    f"The weights do not fit the network: {key} should be "
-                    f"{wanted.get(key, 'absent')} and is {found or 'absent'}. "
-                    "Check that the checkpoint is whole and its network unmodified."
-                )
-            if not all(extreme.isfinite() for extreme in (floats[key].min(), floats[key].max())):
-                raise ModelError(
-                    f"{key} holds NaN or infinity, so training diverged. Use an earlier checkpoint."
-                )
-        counters = {key: torch.tensor(0) for key in self.state_dict().keys() - wanted.keys()}
-        self.load_state_dict({**floats, **counters}, assign=True)
-        return self
-
     def predict(self, image: Tensor) -> Prediction:
         """Split the last layer's three blocks: classes, confidences, boxes."""
         net = self.architecture
-        outputs = self.layers(image).flatten(1)
+        outputs = self(image)
         cells = (-1, net.side, net.side)
         classes_end = net.side**2 * net.classes
         confidences_end = classes_end + net.side**2 * net.boxes
@@ -94,12 +72,5 @@ class Network(nn.Module):
         )
 
     def forward(self, image: Tensor) -> Tensor:
-        return canonical_grid(self.predict(image), self.architecture.root_sizes)
-
-
-def canonical_grid(prediction: Prediction, root_sizes: bool) -> Tensor:
-    centres, sizes = prediction.boxes[..., :2], prediction.boxes[..., 2:]
-    if root_sizes:
-        sizes = sizes * sizes
-    boxes = torch.cat([centres, sizes, prediction.confidences.unsqueeze(4)], dim=4)
-    return torch.cat([boxes.flatten(3), prediction.classes], dim=3)
+        outputs: Tensor = self.layers(image).flatten(1)
+        return outputs

@@ -1,0 +1,57 @@
+"""Settling a checkpoint, the user's spec and the class names into one model."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Mapping, NamedTuple
+
+from yolo_edge.errors import ModelError
+from yolo_edge.export.canonical import Canonical
+from yolo_edge.export.checkpoint import Checkpoint
+from yolo_edge.export.encoding import Encoding
+from yolo_edge.export.spec_file import ARGUMENTS
+from yolo_edge.spec import VOC_NAMES, Letterbox, ModelSpec
+
+
+class Findings(NamedTuple):
+    dialect: str
+    spec: ModelSpec
+    encoding: Encoding
+    assumptions: tuple[str, ...]
+
+
+def resolve(
+    checkpoint: Checkpoint, settings: Mapping[str, Any], names: tuple[str, ...] | None
+) -> tuple[Canonical, Findings]:
+    encoding = replace(checkpoint.encoding, **{k: v for k, v in settings.items() if k != ARGUMENTS})
+    model = Canonical(checkpoint.network, encoding)
+    assumptions = [text for key, text in checkpoint.assumptions.items() if key not in settings]
+    names, remarks = _choose_names(checkpoint, names, model.classes, encoding.boxes)
+    model.named_classes = len(names)
+    letterbox = (
+        None if encoding.letterbox is None else Letterbox(encoding.letterbox, encoding.upscale)
+    )
+    spec = ModelSpec(model.side, encoding.boxes, names, *encoding.size, encoding.resize, letterbox)
+    assumed = (*checkpoint.remarks, *assumptions, *remarks)
+    return model, Findings(checkpoint.dialect, spec, encoding, assumed)
+
+
+def _choose_names(
+    checkpoint: Checkpoint, given: tuple[str, ...] | None, classes: int, boxes: int
+) -> tuple[tuple[str, ...], list[str]]:
+    names = given or checkpoint.names
+    if names is None:
+        is_voc = checkpoint.voc_order and classes == len(VOC_NAMES)
+        names = VOC_NAMES if is_voc else tuple(f"class_{index}" for index in range(classes))
+        kind = "VOC's" if is_voc else "numbered"
+        return names, [f"{kind} class names; the file has none, and --names gives others"]
+    if len(names) > classes or (len(names) < classes and not given):
+        raise ModelError(
+            f"There are {len(names)} class names, but with B={boxes} the network has {classes} "
+            "classes. Give the right ones with --names, or `boxes` with --spec."
+        )
+    if len(names) < classes:
+        return names, [
+            f"the last {classes - len(names)} of the network's {classes} classes are unused"
+        ]
+    return names, []
