@@ -1,0 +1,1 @@
+"""yolo-edge beside the usual CPU recipes, on the same weights and frames."""
