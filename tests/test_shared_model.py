@@ -33,9 +33,9 @@ def test_large_frames_score_as_after_pillows_resize(fast_yolo):
             np.testing.assert_allclose(found, wanted, atol=0.01)
 
 
-@pytest.mark.parametrize("graph_for", [None, 8])
+@pytest.mark.parametrize("graph_for", [None, 10])
 def test_int8_keeps_its_accuracy(fast_yolo, float_map, tmp_path, graph_for):
     engine = tmp_path / "int8.onnx"
     build_engine(BuildRequest(fast_yolo / "ckpt.onnx", engine, "int8", graph_for=graph_for))
     assert float_map > DARKNET_MAP - 0.5
-    assert float_map - shared_map(engine) < 1.5
+    assert float_map - shared_map(engine) <= 0.2

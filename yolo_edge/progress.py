@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Iterator, Sequence, TypeVar
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.progress import Progress
 
 T = TypeVar("T")
@@ -12,7 +12,7 @@ T = TypeVar("T")
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 
-def say(message: str) -> None:
+def say(message: RenderableType) -> None:
     _console.print(message, soft_wrap=True)
 
 

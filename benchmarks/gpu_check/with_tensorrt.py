@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import shutil
 import subprocess
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Iterator
 
@@ -56,6 +57,16 @@ def time_engines(export: Path, folder: Path, device: int, turns: int) -> Iterato
             runners.clear()
         yield from timings
         yield from time_trtexec(export, precision, device, timings[0].p50_us)
+
+    with_gemm = folder / "gemm.engine"
+    build_engine(BuildRequest(export, with_gemm, "int8", True, device=device, keep_gemm=True))
+    with ExitStack() as stack:
+        forms = {
+            form: stack.enter_context(Detector(path, device=device))
+            for form, path in (("1x1 convolution", folder / "int8.engine"), ("Gemm", with_gemm))
+        }
+        timings = race(forms, frames, turns, "int8 engine, fully connected layers as ")
+    yield from timings
 
 
 def time_trtexec(export: Path, precision: str, device: int, ours_us: float) -> Iterator[Timing]:

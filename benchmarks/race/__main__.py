@@ -26,13 +26,12 @@ from yolo_edge.engines.build import BuildRequest, build_engine
 from yolo_edge.export.pipeline import export_checkpoint
 from yolo_edge.progress import say, track
 from yolo_edge.runtime.decode import Thresholds
-from yolo_edge.runtime.detector import DEFAULT_CONF, DEFAULT_IOU
+from yolo_edge.runtime.detector import DEFAULT_THRESHOLDS
 from yolo_edge.runtime.frames import Frame
 from yolo_edge.spec import ModelSpec
 
 OURS = "yolo-edge INT8"
 FRAME_SIZES = ((640, 480), (1920, 1080))
-WORKING = Thresholds(DEFAULT_CONF, DEFAULT_IOU, 100)
 SCORING = Thresholds(SCORING_CONF, SCORING_IOU, 0)
 
 Racers = Mapping[str, Callable[[Frame], Detections]]
@@ -59,7 +58,7 @@ def race(options: argparse.Namespace, folder: Path) -> dict[str, list[str]]:
     with Detector(engine) as ours:
         for size in FRAME_SIZES:
             frames = [np.asarray(cv2.resize(read_image(p), size), np.uint8) for p in images[:4]]
-            times = measure(list(racers(ours, WORKING).values()), frames, options.turns)
+            times = measure(list(racers(ours, DEFAULT_THRESHOLDS).values()), frames, options.turns)
             cells = [f"{taken.p50:.1f} ({taken.p50 / times[0].p50:.2f}x)" for taken in times]
             columns["{}x{}, ms".format(*size)] = cells
     if samples:

@@ -22,4 +22,6 @@ def test_a_format_1_export_opens_whole():
     graph = load_graph(DEMO_EXPORT)
     probes, plan = Probes.stored_in(graph), Plan.stored_in(graph)
     assert (probes.frames.shape, probes.grids.shape) == ((3, 120, 160, 3), (3, 4, 4, 13))
-    assert (plan.image_count, len(plan.divisors), len(plan.signed_limits)) == (50, 7, 8)
+    assert plan.image_count == 50
+    for scheme in plan.schemes.values():
+        assert (len(scheme.divisors), len(scheme.ranges), len(scheme.means)) == (7, 8, 8)

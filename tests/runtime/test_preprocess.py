@@ -7,12 +7,15 @@ from PIL import Image
 
 from benchmarks.gpu_check.cases import make_spec, random_frame
 from tests.paths import shared
+from yolo_edge.runtime.backend import Resources
+from yolo_edge.runtime.banded import BandedResize
 from yolo_edge.runtime.frames import COLOR_ORDERS, MAX_FRAME_SIDE
 from yolo_edge.runtime.preprocess import byte_input, float_input
 from yolo_edge.runtime.resize import WEIGHT_BITS, largest_table_bytes, tap_table
 from yolo_edge.spec import MAX_INPUT_SIDE, RESIZE_RULES
 
 RGB = COLOR_ORDERS["rgb"]
+BANDED = BandedResize(Resources())
 
 
 @pytest.mark.parametrize("size", [16, 64])
@@ -48,3 +51,19 @@ def test_tap_tables_are_as_the_kernel_assumes(rule, source, target):
     assert (weights >= 0).all()
     assert np.abs(weights.sum(axis=1) - 2**WEIGHT_BITS).max() <= weights.shape[1] / 2
     assert table.nbytes <= largest_table_bytes(source, target)
+
+
+@given(
+    st.integers(1, 700),
+    st.integers(1, 700),
+    st.integers(2, 130),
+    st.sampled_from(list(COLOR_ORDERS)),
+)
+def test_the_banded_resize_is_pillows(width, height, size, color):
+    order, spec = COLOR_ORDERS[color], make_spec(size=size, resize="pillow")
+    shape = order.frame_shape(height, width + width % 2 * order.is_yuv)
+    frame = np.random.default_rng(size).integers(0, 256, shape, np.uint8)
+    floats = 255 * float_input(frame, spec, order).transpose(0, 2, 3, 1)
+    errors = byte_input(frame, spec, order, BANDED)[..., :3] - np.rint(floats)
+    assert np.abs(errors).max() <= 2
+    assert abs(errors.mean()) < 0.05 + 2 / size

@@ -48,7 +48,7 @@ def _match(
     hits = np.zeros(len(found), bool)
     if not len(truth.boxes):
         return found.scores, found.class_ids, hits
-    overlaps = _iou(found.boxes.astype(np.float64), truth.boxes)
+    overlaps = iou_matrix(found.boxes.astype(np.float64), truth.boxes)
     overlaps[found.class_ids[:, np.newaxis] != truth.class_ids] = 0
     nearest = overlaps.argmax(axis=1)
     close = overlaps.max(axis=1) >= MATCH_IOU
@@ -58,7 +58,7 @@ def _match(
     return found.scores[counts], found.class_ids[counts], hits[counts]
 
 
-def _iou(first: Doubles, second: Doubles) -> Doubles:
+def iou_matrix(first: Doubles, second: Doubles) -> Doubles:
     """VOC counts both end pixels, hence the ones."""
     first = first[:, np.newaxis]
     sides = np.minimum(first[..., 2:], second[:, 2:]) - np.maximum(first[..., :2], second[:, :2])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import warnings
 from os.path import isfile
 from pathlib import Path
@@ -65,6 +66,11 @@ def read_image(path: Path) -> Frame:
             f"{path} cannot be read as an image: {error}. Replace, convert or remove it."
         ) from error
     return cast(Frame, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
+
+
+def image_digest(path: Path) -> str:
+    """Tells one file's content from another's, whatever their names."""
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
 
 
 def _listed(listing: Path, number: int, line: str) -> Path:

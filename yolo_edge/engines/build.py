@@ -7,25 +7,20 @@ import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from yolo_edge.engines.check import TOLERANCES, check_probes
-from yolo_edge.engines.source import open_source
+from yolo_edge.engines.check import Checks
+from yolo_edge.engines.source import Source, open_source
 from yolo_edge.engines.tensorrt_builder import build_plan, is_strongly_typed, trtexec_flags
 from yolo_edge.errors import InputError, SetupError, require
 from yolo_edge.files import refuse_overwrite, staged
-from yolo_edge.graph.probes import Probes
 from yolo_edge.graph.storage import save_graph
+from yolo_edge.progress import say
 from yolo_edge.quantize.for_cpu import lower_for_cpu
 from yolo_edge.quantize.for_tensorrt import lower_for_tensorrt
+from yolo_edge.quantize.sites import CPU, TENSORRT
 from yolo_edge.runtime.device import open_gpu
 from yolo_edge.runtime.plan import origin_of
 from yolo_edge.runtime.record import METADATA_KEY, Record, is_onnx, record_path
 from yolo_edge.runtime.trt import import_tensorrt
-
-FIXES = {
-    "fp32": "Export the checkpoint again, and please report this if it persists.",
-    "fp16": "This model needs more range or precision: build with --fp32.",
-    "int8": "Calibrate on more, and more varied, images, or build with --fp16.",
-}
 
 
 @dataclass(frozen=True)
@@ -37,6 +32,7 @@ class BuildRequest:
     calibration: Path | None = None
     graph_for: int | None = None
     device: int = 0
+    keep_gemm: bool = False  # for timing the form that INT8 does not use
 
 
 @dataclass(frozen=True)
@@ -55,39 +51,40 @@ def build_engine(request: BuildRequest) -> Built:
     with staged(request.output) as scratch:
         flags: list[str] = []
         if on_gpu:
-            record, probes = _write_plan(request, scratch)
+            record, checks = _write_plan(request, scratch)
         else:
-            record, probes, flags = _write_graph(request, scratch)
+            record, checks, flags = _write_graph(request, scratch)
         record_path(scratch).write_text(record.to_json(), encoding="utf-8")
         if not can_run:
             return Built(None, flags)
-        tolerance, fix = TOLERANCES[request.precision], FIXES[request.precision]
-        return Built(check_probes(scratch, probes, tolerance, fix, request.device), flags)
+        return Built(checks.run(scratch, request.precision, request.device), flags)
 
 
-def _write_graph(request: BuildRequest, path: Path) -> tuple[Record, Probes, list[str]]:
+def _write_graph(request: BuildRequest, path: Path) -> tuple[Record, Checks, list[str]]:
     precision, version = request.precision, request.graph_for
     if version is None:
         require("onnxruntime", "cpu")
-    source = open_source(request.export, precision, request.calibration, path.parent)
+    source = open_source(
+        request.export, precision, request.calibration, TENSORRT if version else CPU
+    )
     flags = []
     if version is None:
-        lower_for_cpu(source.graph, source.record.spec, precision, source.plan)
+        lower_for_cpu(source.graph, source.record.spec, precision, source.scheme)
     else:
-        fp32_nodes = lower_for_tensorrt(source.graph, precision, source.plan, version >= 11)
+        fp32_nodes = _lower(source, request, version >= 11)
         flags = trtexec_flags(version, precision, fp32_nodes)
     record = _engine_record(source.record, request)
     source.graph.metadata[METADATA_KEY] = record.to_json()
     save_graph(source.graph, path)
-    return record, source.probes, flags
+    return record, source.checks, flags
 
 
-def _write_plan(request: BuildRequest, path: Path) -> tuple[Record, Probes]:
+def _write_plan(request: BuildRequest, path: Path) -> tuple[Record, Checks]:
     gpu, trt = open_gpu(request.device), import_tensorrt()
     precision = request.precision
-    source = open_source(request.export, precision, request.calibration, path.parent)
-    record, probes = _engine_record(source.record, request), source.probes
-    fp32_nodes = lower_for_tensorrt(source.graph, precision, source.plan, is_strongly_typed(trt))
+    source = open_source(request.export, precision, request.calibration, TENSORRT)
+    record, checks = _engine_record(source.record, request), source.checks
+    fp32_nodes = _lower(source, request, is_strongly_typed(trt))
     timing_cache = request.output.with_name(f"timing.trt{trt.__version__}.cache")
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         lowered = Path(folder, "lowered.onnx")
@@ -100,7 +97,20 @@ def _write_plan(request: BuildRequest, path: Path) -> tuple[Record, Probes]:
         except gpu.cuda.Error as error:
             raise SetupError(f"{gpu.name} failed: {error}. Check `nvidia-smi`.") from error
     path.write_bytes(plan)
-    return replace(record, plan=origin_of(plan, trt, gpu)), probes
+    return replace(record, plan=origin_of(plan, trt, gpu)), checks
+
+
+def _lower(source: Source, request: BuildRequest, strongly_typed: bool) -> set[str]:
+    if source.overflowing and request.precision != "fp32":
+        say(f"Kept in FP32, as they could overflow FP16: {', '.join(source.overflowing)}.")
+    return lower_for_tensorrt(
+        source.graph,
+        request.precision,
+        source.scheme,
+        strongly_typed,
+        source.overflowing,
+        request.keep_gemm,
+    )
 
 
 def _engine_record(export: Record, request: BuildRequest) -> Record:

@@ -1,20 +1,55 @@
-"""Running a new file's probes through `Detector`, kernels included."""
+"""Running a new file through `Detector`, kernels included, before it is kept."""
 
 from __future__ import annotations
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from yolo_edge.benchmarks.agreement import Agreement, compare
+from yolo_edge.data.images import read_image
 from yolo_edge.errors import BuildError, InferenceError
 from yolo_edge.graph.layers import Floats
 from yolo_edge.graph.probes import Probes
+from yolo_edge.progress import say
+from yolo_edge.quantize.calibrate import HeldAside
 from yolo_edge.runtime.decode import Thresholds, decode
 from yolo_edge.runtime.detector import Detector
 
 # Of `grid_error`. The resize libraries differ by a grey level between machines, hence FP32's.
 TOLERANCES = {"fp32": 0.02, "fp16": 0.05, "int8": 0.3}
 THRESHOLDS = Thresholds(conf=0.001, iou=0.5, max_detections=1000)
+# A sound engine keeps nine in ten: the rest were just above the threshold, or lost a tie in NMS.
+LEAST_MATCHED, FEWEST_TO_JUDGE = 0.6, 10
+FIXES = {
+    "fp32": "Export the checkpoint again, and please report this if it persists.",
+    "fp16": "This model needs more range or precision: build with --fp32.",
+    "int8": "Calibrate on more, and more varied, images, or build with --fp16.",
+}
+
+
+class Checks(NamedTuple):
+    probes: Probes
+    held_aside: HeldAside | None
+
+    def run(self, engine: Path, precision: str, device: int) -> float:
+        """Return the error on the probes, or raise `BuildError`."""
+        error = check_probes(engine, self.probes, TOLERANCES[precision], FIXES[precision], device)
+        if self.held_aside is not None:
+            with Detector(engine, device=device) as detector:
+                found = [detector(read_image(path)) for path in self.held_aside.images]
+            require_agreement(compare(found, self.held_aside.detections), "The engine")
+        return error
+
+
+def require_agreement(agreement: Agreement, subject: str) -> None:
+    outcome = f"{subject} against the float graph on the check images: {agreement}."
+    wanted, matched, extra, *_ = agreement
+    compared = max(wanted, matched + extra)
+    if compared >= FEWEST_TO_JUDGE and matched < LEAST_MATCHED * compared:
+        raise BuildError(f"INT8 has lost this model's detections. {outcome} {FIXES['int8']}")
+    say(outcome)
 
 
 def check_probes(model: Path, probes: Probes, tolerance: float, fix: str, device: int = 0) -> float:

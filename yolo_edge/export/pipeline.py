@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import hashlib
 import os
+from itertools import chain
 from pathlib import Path
 from typing import Any, Callable, Mapping, NamedTuple, Sequence
 
@@ -12,11 +13,12 @@ import numpy as np
 import torch
 from torch import nn
 
-from yolo_edge.data.images import list_images
+from yolo_edge.data.images import list_images, read_image
 from yolo_edge.data.scenes import make_textured_frame
 from yolo_edge.engines.check import check_probes
 from yolo_edge.errors import InputError, ModelError
 from yolo_edge.export.checkpoint import Checkpoint
+from yolo_edge.export.local_layers import trim_local_layers
 from yolo_edge.export.names import ordered_names
 from yolo_edge.export.readers import Hints, read_checkpoint
 from yolo_edge.export.resolve import Findings, resolve
@@ -29,12 +31,14 @@ from yolo_edge.graph.graph import Graph
 from yolo_edge.graph.probes import Probes
 from yolo_edge.graph.storage import save_graph
 from yolo_edge.quantize.calibrate import calibrate
+from yolo_edge.quantize.overflow import store_overflowing
 from yolo_edge.runtime.preprocess import float_input
 from yolo_edge.runtime.record import METADATA_KEY, Record, is_onnx
 from yolo_edge.spec import ModelSpec
 
 PROBE_COUNT = 3
 PROBE_SIZE = (160, 120)
+OVERFLOW_IMAGES = 16
 TOLERANCE = 1e-3
 MISMATCH = (
     "If the module is your own, its forward must not branch on values or draw random numbers. "
@@ -104,15 +108,19 @@ def _export(
     model, findings = resolve(read(), settings, names)
     spec = findings.spec
     probes = _make_probes(model, spec)
+    trim_local_layers(model)
     graph = trace(model, spec)
     del model
     gc.collect()  # tracing leaves the module in reference cycles
     simplify_layers(graph)
-    graph.metadata[METADATA_KEY] = Record(spec, _fingerprint(graph)).to_json()
+    record = Record(spec, _fingerprint(graph))
+    graph.metadata[METADATA_KEY] = record.to_json()
     probes.store(graph)
+    frames = chain(probes.frames, map(read_image, (images or [])[:OVERFLOW_IMAGES]))
+    store_overflowing(graph, (float_input(frame, spec) for frame in frames))
     with staged(output) as scratch:
         if images:
-            calibrate(graph, spec, images, scratch.parent).store(graph)
+            calibrate(graph, record, images)[0].store(graph)
         save_graph(graph, scratch)
         del graph
         return Exported(findings, check_probes(scratch, probes, TOLERANCE, MISMATCH))

@@ -7,7 +7,6 @@ from collections import OrderedDict
 from functools import partial
 from typing import Callable, Tuple
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -48,7 +47,7 @@ def build_layer(layer: Layer, shape: Shape) -> tuple[nn.Module, Shape]:
         return _max_pool(layer, shape, positions), (shape[0], *positions)
     positions = _positions(layer, shape, 2 * layer.padding)
     if isinstance(layer, Local):
-        return LocallyConnected(layer, shape[0], positions), (layer.filters, *positions)
+        return LocallyConnected(layer, shape, positions), (layer.filters, *positions)
     conv = nn.Conv2d(
         shape[0], layer.filters, layer.size, layer.stride, layer.padding, bias=not layer.batch_norm
     )
@@ -61,27 +60,25 @@ class CentreInput(nn.Module):
 
 
 class LocallyConnected(nn.Module):
-    """Runs as a 1x1 convolution with a group per position, which both backends can quantize."""
+    """Runs as a 1x1 convolution with a group per position."""
 
-    def __init__(self, layer: Local, channels: int, positions: Shape) -> None:
+    def __init__(self, layer: Local, shape: Shape, positions: Shape) -> None:
         super().__init__()
         self.layer = layer
+        channels, self.height, self.width = shape
         self.rows, self.columns = positions
         groups = self.rows * self.columns
-        self.inputs = groups * channels * layer.size**2
-        self.conv = nn.Conv2d(self.inputs, groups * layer.filters, 1, groups=groups)
+        inputs = groups * channels * layer.size**2
+        self.conv = nn.Conv2d(inputs, groups * layer.filters, 1, groups=groups)
         self.activation = ACTIVATIONS[layer.activation]()
 
+    def patches(self, features: Tensor) -> Tensor:
+        """(images, positions, channels x taps)."""
+        layer = self.layer
+        return functional.unfold(features, layer.size, 1, layer.padding, layer.stride).mT
+
     def forward(self, features: Tensor) -> Tensor:
-        size, stride = self.layer.size, self.layer.stride
-        padded = functional.pad(features, [self.layer.padding] * 4).permute(0, 2, 3, 1)
-        height, width = (self.rows - 1) * stride + 1, (self.columns - 1) * stride + 1
-        taps = [
-            padded[:, y : y + height : stride, x : x + width : stride]
-            for y in range(size)
-            for x in range(size)
-        ]
-        patches = torch.stack(taps, dim=-1).reshape(-1, self.inputs, 1, 1)
+        patches = self.patches(features).reshape(len(features), -1, 1, 1)
         outputs: Tensor = self.activation(self.conv(patches))
         return outputs.reshape(-1, self.rows, self.columns, self.layer.filters).permute(0, 3, 1, 2)
 

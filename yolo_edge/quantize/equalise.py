@@ -13,9 +13,6 @@ import numpy as np
 from yolo_edge.graph.graph import Graph
 from yolo_edge.graph.layers import Floats, Layer, layers_of
 
-# A channel that calibration never saw fire may yet fire on the robot: do not amplify it freely.
-FLOOR = 1 / 16
-
 
 def layer_pairs(graph: Graph) -> Iterator[tuple[Layer, Layer]]:
     layers = layers_of(graph)
@@ -26,30 +23,10 @@ def layer_pairs(graph: Graph) -> Iterator[tuple[Layer, Layer]]:
             yield layer, by_input[link]
 
 
-def choose_divisors(graph: Graph, peaks: Mapping[str, Floats]) -> dict[str, Floats]:
-    """Meet halfway between even activations and even weights. `peaks` is by tensor and channel."""
-    divisors = {}
-    for layer, following in layer_pairs(graph):
-        channels = len(layer.weight)
-        activations = peaks[following.input].reshape(channels, -1).max(axis=1)
-        weights = _by_input_channel(following, channels)
-        sizes = np.sqrt(np.einsum("oct,oct->c", weights, weights))
-        ratios = np.sqrt(_floored(activations) / _floored(sizes))
-        divisors[layer.name] = (ratios / np.median(ratios)).astype(np.float32)
-    return divisors
-
-
 def equalise(graph: Graph, divisors: Mapping[str, Floats]) -> None:
     for layer, following in layer_pairs(graph):
-        divisor = divisors[layer.name]
-        layer.scale_outputs(np.reciprocal(divisor))
-        scaled = _by_input_channel(following, len(divisor)) * divisor[:, np.newaxis]
-        following.weight = scaled.reshape(following.weight.shape)
-
-
-def _by_input_channel(layer: Layer, channels: int) -> Floats:
-    return layer.weight.reshape(len(layer.weight), channels, -1)
-
-
-def _floored(values: Floats) -> Floats:
-    return np.maximum(values, float(values.mean()) * FLOOR or 1.0)
+        if (divisor := divisors.get(layer.name)) is not None:
+            layer.scale_outputs(np.reciprocal(divisor))
+            shape = following.weight.shape
+            scaled = following.weight.reshape(shape[0], len(divisor), -1) * divisor[:, np.newaxis]
+            following.weight = scaled.reshape(shape)

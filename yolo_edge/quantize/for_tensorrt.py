@@ -6,71 +6,115 @@ so FP16 goes into the graph's types. INT8 is explicit Q/DQ for all.
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Collection, Sequence
 
 import numpy as np
-from onnx import version_converter
+from onnx import NodeProto, version_converter
 
+from yolo_edge.graph.chain import Chain
 from yolo_edge.graph.graph import Graph
-from yolo_edge.graph.layers import Floats, Layer, layers_of
+from yolo_edge.graph.layers import Floats, Layer
 from yolo_edge.quantize.equalise import equalise
 from yolo_edge.quantize.half import convert_to_half, head_nodes, sum_in_fp32, wide_layers
-from yolo_edge.quantize.plan import Plan
-from yolo_edge.quantize.qdq import qdq, round_weights, weight_peaks
+from yolo_edge.quantize.plan import Scheme
+from yolo_edge.quantize.qdq import round_weights, weight_peaks
+from yolo_edge.quantize.rounding import SIGNED_LIMIT
+from yolo_edge.quantize.sites import skip_connection, tensor_core_layers
 
-LIMIT = 127
-# INT8 tensor cores pad channels to this many. Narrower layers, the first one or two, gain nothing
-# from INT8 and lose the most by it, so they stay FP16.
-INT8_CHANNELS = 32
 FP16_SCALE_OPSET = 19
 DATA_MOVEMENT = ("Concat", "Flatten", "Reshape", "Slice", "Split", "Transpose", "Unsqueeze")
 SMALLEST_SCALE = 2.0**-23  # a dead channel's scale must not underflow FP16
 
 
 def lower_for_tensorrt(
-    graph: Graph, precision: str, plan: Plan | None, strongly_typed: bool
+    graph: Graph,
+    precision: str,
+    scheme: Scheme | None,
+    strongly_typed: bool,
+    overflowing: Collection[str] = (),
+    keep_gemm: bool = False,
 ) -> set[str]:
-    """Rewrite `graph` in place, and name the nodes that must run in FP32. INT8 needs `plan`."""
+    """Rewrite `graph` in place, and name the nodes that must run in FP32. INT8 needs `scheme`."""
     if precision == "fp32":
         return set()
-    if plan is not None and strongly_typed:
+    if scheme is not None and strongly_typed:
         graph.rewrite(lambda model: version_converter.convert_version(model, FP16_SCALE_OPSET))
-    fp32_nodes = head_nodes(graph)
-    if plan is None:
-        for layer in wide_layers(graph):
-            fp32_nodes.add(layer.name)
-            if strongly_typed:
-                sum_in_fp32(layer)
-    else:
-        equalise(graph, plan.divisors)
-        for layer in layers_of(graph):
-            if layer.weight.shape[1] >= INT8_CHANNELS:
-                _quantize(layer, plan, np.float16 if strongly_typed else np.float32)
+    fp32_nodes = head_nodes(graph).union(overflowing)
+    quantized = [] if scheme is None else int8_layers(graph, scheme, overflowing)
+    wide = [layer for layer in wide_layers(graph) if layer.node not in [q.node for q in quantized]]
+    if scheme is not None:
+        equalise(graph, scheme.divisors)
+        _quantize(graph, quantized, scheme, np.float16 if strongly_typed else np.float32, keep_gemm)
+    for layer in wide:
+        if strongly_typed and layer.name not in overflowing:
+            sum_in_fp32(layer)
+        fp32_nodes.add(layer.name)
     if strongly_typed:
         convert_to_half(graph, fp32_nodes)
     return fp32_nodes - {node.name for node in graph.nodes if node.op_type in DATA_MOVEMENT}
 
 
-def _quantize(layer: Layer, plan: Plan, scale_type: Any) -> None:
-    """Q/DQ on both inputs. The weights stay float, as TensorRT 8 needs, but already rounded."""
-    graph, name = layer.graph, layer.name
-    input_scale = _scales(plan.signed_limits[layer.input], scale_type)
-    weight_scales = _scales(weight_peaks(layer), scale_type)
-    rounded = round_weights(layer, weight_scales, LIMIT, plan.means[layer.input])
-    rounded *= layer.per_output(weight_scales)
-    layer.weight = rounded
-    for index, (role, scales) in enumerate((("input", input_scale), ("weight", weight_scales))):
-        scale = graph.constant(f"{name}.{role}.scale", scales)
-        zero = graph.constant(f"{name}.{role}.zero", np.zeros(scales.shape, np.int8))
-        output = f"{name}.{role}.dequantized"
-        axis = {"axis": 0} if scales.ndim else {}
-        graph.insert_before(layer.node, *qdq(layer.node.input[index], output, scale, zero, **axis))
-        layer.node.input[index] = output
+def int8_layers(graph: Graph, scheme: Scheme, overflowing: Collection[str]) -> list[Layer]:
+    wide = tensor_core_layers(graph)
+    return [x for x in wide if x.input in scheme.ranges and x.name not in overflowing]
+
+
+def _quantize(
+    graph: Graph, layers: Sequence[Layer], scheme: Scheme, scale_type: Any, keep_gemm: bool
+) -> None:
+    """Q/DQ on the inputs of each layer, and of the residual sum that can then fuse with it."""
+    readers: dict[str, list[NodeProto]] = {}
+    for layer, skip in [(layer, skip_connection(layer)) for layer in layers]:
+        tensor = layer.input
+        scales = _scales(weight_peaks(layer), scale_type)
+        steps = round_weights(layer, scales, scheme.means[tensor], scheme.drifts.get(tensor, 0))
+        # The weights stay float, as TensorRT 8 needs, but already rounded.
+        layer.weight = steps  # type: ignore[assignment]  # frees the old ones first
+        layer.weight = steps * layer.per_output(scales)
+        if layer.node.op_type == "Gemm" and not keep_gemm:
+            _write_as_convolution(layer)
+        _pair(graph, layer.node.input[1], scales, [layer.node])
+        if layer.input == tensor:
+            readers.setdefault(tensor, []).append(layer.node)
+        else:
+            _pair(graph, layer.input, _scales(scheme.ranges[tensor][1], scale_type), [layer.node])
+        if skip and skip[1] in scheme.ranges:
+            readers.setdefault(skip[1], []).append(skip[0])
+    for tensor, nodes in readers.items():
+        _pair(graph, tensor, _scales(scheme.ranges[tensor][1], scale_type), nodes)
+
+
+def _write_as_convolution(layer: Layer) -> None:
+    """At batch 1, NVIDIA reports poor INT8 matrix products; a 1x1 convolution has its own path."""
+    graph, node = layer.graph, layer.node
+    outputs, inputs = layer.weight.shape
+    layer.weight = layer.weight.reshape(outputs, inputs, 1, 1)
+    node.op_type = "Conv"
+    del node.attribute[:]
+    before = Chain(graph, layer.input, f"{layer.name}.input")
+    before.reshape(-1, inputs, 1, 1)
+    before.feed([node])
+    # The activation stays next to the convolution, to fuse with it.
+    last = layer.tail()[-1]
+    after = Chain(graph, f"{layer.name}.planes", f"{layer.name}.output")
+    after.reshape(-1, outputs)
+    after.nodes[0].output[0], last.output[0] = last.output[0], f"{layer.name}.planes"
+    graph.nodes.insert(graph.nodes.index(last) + 1, *after.nodes)
+
+
+def _pair(graph: Graph, tensor: str, scales: Floats, readers: Sequence[NodeProto]) -> None:
+    axis: dict[str, Any] = {"axis": 0} if scales.ndim else {}
+    scale = graph.constant(f"{tensor}.scale", scales)
+    zero = graph.constant(f"{tensor}.zero", np.zeros(scales.shape, np.int8))
+    chain = Chain(graph, tensor, tensor)
+    for op_type in ("QuantizeLinear", "DequantizeLinear"):
+        chain.add(op_type, scale, zero, **axis)
+    chain.feed(readers)
 
 
 def _scales(limits: Floats, scale_type: Any) -> Floats:
     """Rounded up to values that `scale_type` holds exactly, so that nothing more is clipped."""
-    scales = np.maximum(limits / LIMIT, SMALLEST_SCALE).astype(np.float32)
+    scales = np.maximum(limits / SIGNED_LIMIT, SMALLEST_SCALE).astype(np.float32)
     stored = np.asarray(scales, scale_type)
     above = np.nextafter(stored, scale_type(np.inf))
     return np.where(stored.astype(np.float32) < scales, above, stored).astype(np.float32)

@@ -57,6 +57,8 @@ def convert_to_half(graph: Graph, fp32_nodes: Collection[str]) -> None:
         wanted, suffix = (TensorProto.FLOAT16, "fp16") if half else (TensorProto.FLOAT, "fp32")
         for index, name in enumerate(list(node.input)):
             converted = f"{name}.{suffix}"
+            if index and node.op_type == "Resize":
+                continue  # its scales are FP32 whatever it resizes
             if half and name in graph.weights and graph.weights[name].dtype == np.float32:
                 graph.set_weight(node, index, converted, graph.weights[name].astype(np.float16))
             elif types.get(name, wanted) != wanted:

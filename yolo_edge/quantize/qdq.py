@@ -2,13 +2,31 @@
 
 from __future__ import annotations
 
-import numpy as np
-from onnx import NodeProto
+from typing import NamedTuple
 
-from yolo_edge.graph.graph import operation
+import numpy as np
+from numpy.typing import NDArray
+
 from yolo_edge.graph.layers import Floats, Layer
+from yolo_edge.quantize.rounding import SIGNED_LIMIT, Grid
 
 BLOCK_VALUES = 1 << 20
+COLOUR_CHANNELS = 4  # with the spare byte
+
+
+class IntegerLayer(NamedTuple):
+    weight: NDArray[np.int8]
+    scales: Floats
+    bias: NDArray[np.int32]
+
+
+def grid_inputs(grid: Grid) -> tuple[np.float32, np.uint8]:
+    return np.float32(grid.step), np.uint8(grid.zero)
+
+
+def blocks(weight: Floats) -> list[Floats]:
+    """A few outputs at a time, so that no copy of a large layer is needed."""
+    return np.array_split(weight, min(-(-weight.size // BLOCK_VALUES), len(weight)))
 
 
 def weight_peaks(layer: Layer) -> Floats:
@@ -17,39 +35,46 @@ def weight_peaks(layer: Layer) -> Floats:
     return peaks
 
 
-def round_weights(layer: Layer, scales: Floats, limit: int, input_means: Floats) -> Floats:
-    """The weights in whole steps of `scales`. The bias takes up the error's mean effect."""
-    steps = np.divide(layer.weight, layer.per_output(scales), order="C")
-    _round_kernels(steps.reshape(*steps.shape[:2], -1))
-    steps.clip(-limit, limit, out=steps)
-    means = input_means.reshape(layer.groups, -1)
+def round_weights(
+    layer: Layer, scales: Floats, input_means: Floats, drifts: Floats | float = 0
+) -> NDArray[np.int8]:
+    """The weights in whole steps of `scales`.
 
-    def mean_output(weights: Floats) -> Floats:
-        grouped = weights.reshape(layer.groups, len(weights) // layer.groups, means.shape[1], -1)
-        outputs: Floats = np.einsum("goct,gc->go", grouped, means).ravel()
-        return outputs
+    The bias takes up the mean effect of that, and of the `drifts` that rounding gives the input.
+    """
+    kernels = layer.weight.reshape(*layer.weight.shape[:2], -1)
+    steps, start = np.empty(kernels.shape, np.int8), 0
+    for block in blocks(kernels):
+        rows = slice(start, start := start + len(block))
+        rounded = _round_kernels(block / scales[rows, np.newaxis, np.newaxis])
+        steps[rows] = rounded.clip(-SIGNED_LIMIT, SIGNED_LIMIT)
 
-    layer.bias = layer.bias + mean_output(layer.weight) - mean_output(steps) * scales
-    return steps
+    def mean_output(weights: NDArray[np.float32 | np.int8], means: Floats) -> Floats:
+        grouped = weights.reshape(layer.groups, -1, *kernels.shape[1:])
+        outputs: Floats = np.einsum("goct,gc->go", grouped, means.reshape(layer.groups, -1))
+        return outputs.ravel()
+
+    rounded_output = mean_output(steps, input_means + np.float32(drifts)) * scales
+    layer.bias = layer.bias + mean_output(kernels, input_means) - rounded_output
+    return steps.reshape(layer.weight.shape)
 
 
-def _round_kernels(kernels: Floats) -> None:
-    """Round in place so that each kernel's taps keep their sum.
+def _round_kernels(kernels: Floats) -> Floats:
+    """Round so that each kernel's taps keep their sum.
 
     Neighbouring pixels are alike, so errors that cancel within a kernel cancel in its output.
+    So are a pixel's colours, and in the first layer the kernels' sums keep their sum too.
     """
     if kernels.shape[2] == 1:
-        np.rint(kernels, out=kernels)
-        return
-    for block in np.array_split(kernels, -(-kernels.size // BLOCK_VALUES)):
-        floors = np.floor(block)
-        fractions = block - floors
-        ranks = np.argsort(np.argsort(-fractions, axis=2), axis=2)
-        block[:] = floors + (ranks < np.rint(fractions.sum(axis=2, keepdims=True)))
+        return np.rint(kernels)
+    sums = kernels.sum(axis=2)
+    if kernels.shape[1] <= COLOUR_CHANNELS:
+        sums = _round_to_sum(sums, sums.sum(axis=1))
+    return _round_to_sum(kernels, sums)
 
 
-def qdq(source: str, output: str, scale: str, zero: str, **attributes: int) -> list[NodeProto]:
-    return [
-        operation("QuantizeLinear", [source, scale, zero], f"{output}.int8", **attributes),
-        operation("DequantizeLinear", [f"{output}.int8", scale, zero], output, **attributes),
-    ]
+def _round_to_sum(values: Floats, sums: Floats) -> Floats:
+    floors = np.floor(values)
+    ranks = np.argsort(np.argsort(floors - values, axis=-1), axis=-1)
+    rounded: Floats = floors + (ranks < (np.rint(sums) - floors.sum(axis=-1))[..., np.newaxis])
+    return rounded

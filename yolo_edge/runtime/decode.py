@@ -5,6 +5,7 @@ Both do the same float32 operations in the same order, so they agree to the bit.
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -38,46 +39,60 @@ def decode(
     boxes = cells[:, : 5 * spec.boxes].reshape(-1, spec.boxes, 5)
     with np.errstate(all="ignore"):  # empty boxes divide 0 by 0, and huge ones overflow
         scores = (boxes[:, :, 4:] * cells[:, np.newaxis, 5 * spec.boxes :]).ravel()
-        passed = np.flatnonzero(scores > np.float32(thresholds.conf))
-        passed = passed[np.argsort(-scores[passed], kind="stable")]
+        (passed,) = (scores > np.float32(thresholds.conf)).nonzero()
+        passed = passed[(-scores[passed]).argsort(kind="stable")]
         box_ids, class_ids = np.divmod(passed, spec.classes)
-        live, slots = np.unique(box_ids, return_inverse=True)
-        corners = _corners(boxes.reshape(-1, 5)[live], live // spec.boxes, spec.side)
+        # Each box once, in order of appearance. With few values, Python is faster than numpy.
+        live: dict[int, int] = {}
+        slots = [live.setdefault(box_id, len(live)) for box_id in box_ids.tolist()]
+        corners = _corners(boxes.reshape(-1, 5), np.array(list(live), np.intp), spec)
         overlaps = _iou_matrix(corners) > np.float32(thresholds.iou)
-        kept = _suppress(overlaps, slots, class_ids, thresholds.max_detections)
-        mapping = np.array([*input_to_frame(spec, width, height), width, height], np.float32)
-        origin, gain, size = mapping.reshape(3, 2)
-        fractions = (corners[slots[kept]].reshape(-1, 2) - origin) * gain
-    pixels = (fractions.clip(0, 1) * size).reshape(-1, 4)
+        ranks = _suppress(overlaps, slots, class_ids.tolist(), thresholds.max_detections)
+        origin, gain, size = _mapping(spec, width, height)
+        fractions = (corners.take([slots[rank] for rank in ranks], axis=0) - origin) * gain
+    kept = np.array(ranks, np.intp)
+    pixels = np.minimum(np.maximum(fractions, 0), 1) * size
     return Detections(pixels, scores[passed[kept]], class_ids[kept].astype(np.int32))
 
 
-def _corners(boxes: Floats, cells: NDArray[np.intp], side: int) -> Floats:
-    cell_corners = np.stack([cells % side, cells // side], axis=1).astype(np.float32)
-    centres = (boxes[:, :2] + cell_corners) / np.float32(side)
+@lru_cache(maxsize=32)
+def _mapping(spec: ModelSpec, width: int, height: int) -> tuple[Floats, ...]:
+    mapping = np.array([*input_to_frame(spec, width, height), width, height], np.float32)
+    return tuple(np.tile(mapping.reshape(3, 2), 2))
+
+
+@lru_cache(maxsize=32)
+def _cell_corners(side: int, boxes: int) -> Floats:
+    rows, columns = np.divmod(np.arange(side * side * boxes) // boxes, side)
+    return np.stack([columns, rows], axis=1).astype(np.float32)
+
+
+def _corners(boxes: Floats, live: NDArray[np.intp], spec: ModelSpec) -> Floats:
+    cell_corners = _cell_corners(spec.side, spec.boxes).take(live, axis=0)
+    boxes = boxes.take(live, axis=0)
+    centres = (boxes[:, :2] + cell_corners) / np.float32(spec.side)
     halves = np.abs(boxes[:, 2:4]) * np.float32(0.5)
     return np.concatenate([centres - halves, centres + halves], axis=1)
 
 
 def _iou_matrix(corners: Floats) -> Floats:
-    x1, y1, x2, y2 = corners.T
-    widths = np.minimum.outer(x2, x2) - np.maximum.outer(x1, x1)
-    heights = np.minimum.outer(y2, y2) - np.maximum.outer(y1, y1)
-    shared = widths.clip(min=0) * heights.clip(min=0)
-    areas = (x2 - x1) * (y2 - y1)
-    iou: Floats = shared / (np.add.outer(areas, areas) - shared)
+    starts, ends = corners.T.copy().reshape(2, 2, 1, -1)
+    sides = np.minimum(ends, ends.swapaxes(1, 2)) - np.maximum(starts, starts.swapaxes(1, 2))
+    widths, heights = np.maximum(sides, 0)
+    shared, areas = widths * heights, np.multiply(*(ends - starts))
+    iou: Floats = shared / (areas + areas.T - shared)
     return iou
 
 
 def _suppress(
-    overlaps: NDArray[np.bool_], slots: NDArray[np.intp], class_ids: NDArray[np.intp], limit: int
+    overlaps: NDArray[np.bool_], slots: list[int], class_ids: list[int], limit: int
 ) -> list[int]:
     """Greedy NMS over candidates in falling order, with sets of boxes held as integers' bits."""
     rows = np.packbits(overlaps, axis=1, bitorder="little")
     neighbours = [int.from_bytes(row, "little") for row in map(bytes, rows)]
     covered: dict[int, int] = {}
     kept = []
-    for rank, (slot, class_id) in enumerate(zip(slots.tolist(), class_ids.tolist())):
+    for rank, (slot, class_id) in enumerate(zip(slots, class_ids)):
         taken = covered.get(class_id, 0)
         if not taken >> slot & 1:
             covered[class_id] = taken | neighbours[slot]

@@ -20,6 +20,8 @@ from yolo_edge.spec import MAX_CANDIDATES
 
 DEFAULT_CONF = 0.2
 DEFAULT_IOU = 0.4
+DEFAULT_LIMIT = 100
+DEFAULT_THRESHOLDS = Thresholds(DEFAULT_CONF, DEFAULT_IOU, DEFAULT_LIMIT)
 WARM_UP_SHAPE = (480, 640, 3)
 
 Self = TypeVar("Self", bound="Detector")
@@ -47,7 +49,7 @@ class Detector:
         *,
         conf: float = DEFAULT_CONF,
         iou: float = DEFAULT_IOU,
-        max_detections: int | None = 100,
+        max_detections: int | None = DEFAULT_LIMIT,
         device: int = 0,
         threads: int | None = None,
         wait: Literal["spin", "sleep"] = "spin",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Callable
 
 import cv2
 import numpy as np
@@ -12,6 +12,8 @@ from PIL import Image
 from yolo_edge.runtime.frames import COLOR_ORDERS, ColorOrder, Frame
 from yolo_edge.runtime.resize import WEIGHT_BITS, Placement, place_frame, sampling, tap_table
 from yolo_edge.spec import ModelSpec
+
+Resize = Callable[[Frame, str, Placement], Frame]
 
 
 def float_input(
@@ -26,10 +28,15 @@ def float_input(
     return planes
 
 
-def byte_input(frame: Frame, spec: ModelSpec, order: ColorOrder) -> Frame:
+def byte_input(
+    frame: Frame, spec: ModelSpec, order: ColorOrder, resize: Resize | None = None
+) -> Frame:
     """A CPU INT8 engine's input: NHWC, RGB and a spare byte."""
     at = place_frame(spec, frame.shape[1], frame.shape[0])
-    return _pad(_resize(_to_rgbx(frame, order), spec.resize, at), spec, at)[np.newaxis]
+    if order.is_yuv or resize is None:
+        frame, order = _to_rgbx(frame, order), COLOR_ORDERS["rgba"]
+    resized = (resize or _resize)(np.ascontiguousarray(frame), spec.resize, at)
+    return _pad(_to_rgbx(resized, order), spec, at)[np.newaxis]
 
 
 def _pad(resized: NDArray[Any], spec: ModelSpec, at: Placement) -> NDArray[Any]:
@@ -66,18 +73,18 @@ def _mix(first: NDArray[Any], second: NDArray[Any], share: NDArray[Any]) -> NDAr
     return mixed
 
 
-def _resize(rgbx: NDArray[Any], rule: str, to: Placement) -> NDArray[Any]:
+def _resize(frame: NDArray[Any], rule: str, to: Placement) -> NDArray[Any]:
     """To whole grey levels."""
-    height, width = rgbx.shape[:2]
+    height, width = frame.shape[:2]
     size = to.width, to.height
     if rule == "pillow":
-        image = Image.frombuffer("RGBX", (width, height), rgbx, "raw", "RGBX", 0, 1)
+        image = Image.frombuffer("RGBX", (width, height), frame, "raw", "RGBX", 0, 1)
         # Across, then down, as the kernel does: Pillow 13 would choose, and round differently.
         across = image.resize((to.width, height), Image.Resampling.BILINEAR)
         return np.asarray(across.resize(size, Image.Resampling.BILINEAR))
     if rule == "opencv":
-        return cv2.resize(rgbx, size, interpolation=cv2.INTER_LINEAR)
+        return cv2.resize(frame, size, interpolation=cv2.INTER_LINEAR)
     x, y = sampling(rule, width, to.width), sampling(rule, height, to.height)
     to_source = np.array([[x.step, 0, x.origin], [0, y.step, y.origin]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(rgbx, to_source, size, None, flags, cv2.BORDER_REPLICATE)
+    return cv2.warpAffine(frame, to_source, size, None, flags, cv2.BORDER_REPLICATE)

@@ -33,6 +33,7 @@ class Record:
     source: str | None = None  # the export that an engine was built from; None in an export
     graph_for: int | None = None
     plan: PlanOrigin | None = None
+    calibration: tuple[str, ...] = ()  # digests of an INT8 engine's images
 
     @property
     def backend(self) -> str:
@@ -67,6 +68,7 @@ class Record:
                 source=fields["source"],
                 graph_for=fields["graph_for"],
                 plan=fields["plan"] and PlanOrigin(**fields["plan"]),
+                calibration=tuple(map(str, fields.get("calibration", ()))),
             )
         except ModelError:
             raise

@@ -16,7 +16,7 @@ def usable_cores() -> int:
 
 
 def open_session(
-    model: Path, threads: int | None = None, spin: bool = True, fuse_int8: bool = True
+    model: Path | bytes, threads: int | None = None, spin: bool = True, fuse_int8: bool = True
 ) -> Any:
     onnxruntime = require("onnxruntime", "cpu")
     options = onnxruntime.SessionOptions()
@@ -26,6 +26,8 @@ def open_session(
     options.add_session_config_entry("session.intra_op.allow_spinning", str(int(spin)))
     options.add_session_config_entry("session.force_spinning_stop", "1")
     options.add_session_config_entry("session.disable_quant_qdq", str(int(not fuse_int8)))
+    if isinstance(model, bytes):
+        return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
     try:
         return onnxruntime.InferenceSession(str(model), options, ["CPUExecutionProvider"])
     except Exception as error:  # onnxruntime's errors share no narrower base

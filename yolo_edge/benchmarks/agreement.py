@@ -1,0 +1,46 @@
+"""How far two models' detections on the same images agree. It needs no labels."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Sequence
+
+import numpy as np
+
+from yolo_edge.benchmarks.average_precision import MATCH_IOU, iou_matrix
+from yolo_edge.runtime.detections import Detections
+
+
+class Agreement(NamedTuple):
+    wanted: int  # the reference's detections
+    matched: int  # of those, found again with their class at IoU 0.5
+    extra: int  # found, and not in the reference
+    score_shift: float  # the mean signed change, over the matches
+    box_shift: float  # the mean of 1 - IoU, over the matches
+
+    def __str__(self) -> str:
+        if not self.wanted:
+            return f"the reference finds nothing, and this {self.extra}"
+        return (
+            f"{self.matched} of {self.wanted} detections matched, {self.extra} extra; "
+            f"scores shift {self.score_shift:+.3f}, boxes {self.box_shift:.1%}"
+        )
+
+
+def compare(found: Sequence[Detections], wanted: Sequence[Detections]) -> Agreement:
+    shifts = [shift for pair in zip(found, wanted) for shift in _shifts(*pair)]
+    score, box = np.mean(shifts, axis=0).tolist() if shifts else (0.0, 0.0)
+    extra = sum(map(len, found)) - len(shifts)
+    return Agreement(sum(map(len, wanted)), len(shifts), extra, score, box)
+
+
+def _shifts(found: Detections, wanted: Detections) -> list[tuple[float, float]]:
+    """Best first, each wanted box takes the nearest free one of its class."""
+    overlaps = iou_matrix(wanted.boxes.astype(np.float64), found.boxes.astype(np.float64))
+    overlaps[wanted.class_ids[:, np.newaxis] != found.class_ids] = 0
+    shifts = []
+    for score, row in zip(wanted.scores, overlaps):
+        if row.max(initial=0) >= MATCH_IOU:
+            nearest = row.argmax()
+            shifts.append((float(found.scores[nearest] - score), float(1 - row[nearest])))
+            overlaps[:, nearest] = 0
+    return shifts
