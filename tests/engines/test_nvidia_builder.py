@@ -5,6 +5,7 @@ import pytest
 from tests.helpers import every_case, write_case
 from tests.paths import unavailable
 from tests.quantize.rules import quantized_activations
+from yolo_edge.data.images import list_images
 from yolo_edge.engines.build import BuildRequest, build_engine
 from yolo_edge.engines.tensorrt_builder import build_plan
 from yolo_edge.errors import BuildError
@@ -52,7 +53,10 @@ QUICK = (
 def test_other_networks(name, plan_megabytes, shapes_voc, tmp_path):
     checkpoint, hints = write_case(name, tmp_path)
     export = tmp_path / "export.onnx"
-    export_checkpoint(checkpoint, export, hints, shapes_voc)
+    listing = tmp_path / "few.txt"
+    listing.write_text("\n".join(map(str, list_images(shapes_voc)[:4])))
+    export_checkpoint(checkpoint, export, hints, listing)
+    build_engine(BuildRequest(export, tmp_path / "graph.onnx", "int8"))  # for the CPU
     float_megabytes = export.stat().st_size / 1e6
     for precision, share in (("int8", 0.27), ("fp16", 0.52)):
         assert 0 < plan_megabytes(export, precision, 11) < share * float_megabytes + 3

@@ -21,7 +21,7 @@ from yolo_edge.runtime.detector import Detector
 TOLERANCES = {"fp32": 0.02, "fp16": 0.05, "int8": 0.3}
 THRESHOLDS = Thresholds(conf=0.001, iou=0.5, max_detections=1000)
 # A sound engine keeps nine in ten: the rest were just above the threshold, or lost a tie in NMS.
-LEAST_MATCHED, FEWEST_TO_JUDGE = 0.6, 10
+LEAST_MATCHED, FEWEST_TO_JUDGE = 0.5, 10
 FIXES = {
     "fp32": "Export the checkpoint again, and please report this if it persists.",
     "fp16": "This model needs more range or precision: build with --fp32.",

@@ -12,8 +12,7 @@ from yolo_edge.progress import track
 from yolo_edge.quantize.ranges import Choice
 from yolo_edge.spec import INPUT_NAME, OUTPUT_NAME, ModelSpec
 
-# A tensor with less than this share of the whole error keeps its first candidate.
-WORTH_RETRYING = 0.04
+MOST_RETRIED = 4  # of the most sensitive tensors; the others keep their first candidate
 FEWEST_FOR_DRIFT = 500  # values in a channel; the mean of fewer is mostly noise
 SMALLEST_BOX = 0.05  # of the input
 
@@ -39,8 +38,8 @@ class Trials:
             {name: found[:1] for name, found in candidates.items()}, "Testing layers"
         )
         best = dict(firsts)
-        least = WORTH_RETRYING * sum(trial.error for trial in best.values())
-        others = {name: candidates[name][1:] for name in best if best[name].error > least}
+        worst = sorted(best, key=lambda name: -best[name].error)[:MOST_RETRIED]
+        others = {name: candidates[name][1:] for name in worst}
         for name, trial in self._run(others, "Choosing ranges"):
             best[name] = min(best[name], trial, key=lambda tried: tried.error)
         return best

@@ -6,12 +6,15 @@ import math
 import weakref
 from typing import Any
 
+import cv2
 import numpy as np
 
 from yolo_edge.runtime.device import Gpu, never_destroy
-from yolo_edge.runtime.frames import Frame
+from yolo_edge.runtime.frames import ColorOrder, Frame
 
 VECTOR_BYTES = 16  # the preprocessing kernel reads whole vectors, also across a frame's end
+MOST_READ_IN_PLACE = 1 << 20  # up to here, reading across PCIe is quicker than an upload
+PIECE_BYTES = 4 << 20  # one piece of a frame is uploaded while the next is copied
 
 
 def mapped_array(gpu: Gpu, size: int) -> tuple[Frame, int]:
@@ -21,7 +24,7 @@ def mapped_array(gpu: Gpu, size: int) -> tuple[Frame, int]:
 
 
 class FrameBuffers:
-    """A Jetson reads pinned memory in place; a desktop GPU gets an upload from it."""
+    """A Jetson reads pinned memory in place; a desktop GPU gets large frames uploaded from it."""
 
     def __init__(self, gpu: Gpu, stream: Any) -> None:
         self._gpu, self._stream = gpu, stream
@@ -40,23 +43,41 @@ class FrameBuffers:
         self._lent[id(frame)] = frame, address
         return frame
 
-    def place(self, frame: Frame) -> int:
-        """The frame's address on the GPU, packed, once the stream reaches this point."""
-        pinned, address = self._lent.get(id(frame)) or self._stage(frame)
-        if self._gpu.integrated:
-            return address
+    def place(self, frame: Frame, order: ColorOrder) -> tuple[int, ColorOrder]:
+        """The frame's address and order on the GPU, once the stream reaches this point."""
+        lent = self._lent.get(id(frame))
+        pinned, address = lent or self._staging_for(frame)
+        if self._gpu.integrated or frame.size <= MOST_READ_IN_PLACE:
+            return address, order if lent else _copy(frame, order, pinned)
         if frame.size > self._device_size:
             self._device = self._gpu.cuda.mem_alloc(frame.size + VECTOR_BYTES)
             self._device_size = frame.size
-        self._gpu.cuda.memcpy_htod_async(self._device, pinned, self._stream)
-        return int(self._device)
+        address, pitch = int(self._device), frame.size // len(frame)
+        step = len(frame) if lent else PIECE_BYTES // pitch
+        for top in range(0, len(frame), step):
+            rows = slice(top, top + step)
+            placed = order if lent else _copy(frame[rows], order, pinned[rows])
+            self._gpu.cuda.memcpy_htod_async(address + top * pitch, pinned[rows], self._stream)
+        return address, placed
 
-    def _stage(self, frame: Frame) -> tuple[Frame, int]:
+    def _staging_for(self, frame: Frame) -> tuple[Frame, int]:
         size = frame.size
         if size + VECTOR_BYTES > self._staging.size:
             self._staging, self._staging_address = mapped_array(self._gpu, size + VECTOR_BYTES)
-        np.copyto(self._staging[:size].reshape(frame.shape), frame)
-        return self._staging[:size], self._staging_address
+        return self._staging[:size].reshape(frame.shape), self._staging_address
+
+
+def _copy(frame: Frame, order: ColorOrder, target: Frame) -> ColorOrder:
+    """One core copies a large frame too slowly. OpenCV uses all of them, if it may swap R and B."""
+    if (
+        order.channels < 3
+        or frame.strides[1:] != (order.channels, 1)
+        or frame.strides[0] < frame[0].size
+    ):
+        np.copyto(target, frame)
+        return order
+    cv2.cvtColor(frame, cv2.COLOR_BGR2RGB if order.channels == 3 else cv2.COLOR_BGRA2RGBA, target)
+    return order._replace(offsets=order.offsets[::-1])
 
 
 def _free(gpu: Gpu, allocation: Any) -> None:

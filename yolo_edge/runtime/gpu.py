@@ -105,7 +105,7 @@ class FrameLoop:
         if self._in_flight:  # a frame that failed or was interrupted may still read the buffers
             self._wait()
         self._in_flight = True
-        address = self.frames.place(frame)
+        address, order = self.frames.place(frame, order)
         self.kernels.describe_frame(address, frame.shape[1], frame.shape[0], order, thresholds)
         if self._graph:
             self._graph.launch()
