@@ -30,7 +30,15 @@ TESTS = Path(__file__).parent
 SIMULATION_ONLY = ("gpu_sim",)
 BOTH_BACKENDS = ("runtime/test_detector.py",)
 WORKSTATION_ONLY = (
-    *("export", "models", "kernels", "cli/test_demo.py", "test_shared_model.py"),
+    *(
+        "export",
+        "models",
+        "kernels",
+        "training",
+        "test_install.py",
+        "cli/test_demo.py",
+        "test_shared_model.py",
+    ),
     *("engines/test_nvidia_builder.py", "benchmarks/test_outside_evaluator.py"),
     *("gpu_sim/test_tensorrt_api.py", "gpu_sim/test_mutations.py", "gpu_sim/test_parity.py"),
 )

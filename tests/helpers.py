@@ -8,7 +8,9 @@ import pytest
 
 from tests.paths import shared
 from yolo_edge import Detector
-from yolo_edge.benchmarks.accuracy import SCORING_CONF, SCORING_IOU, score
+from yolo_edge.benchmarks.accuracy import SCORING, truths_for
+from yolo_edge.benchmarks.average_precision import mean_ap
+from yolo_edge.data.images import read_image
 from yolo_edge.data.voc import read_voc
 from yolo_edge.spec import VOC_NAMES
 
@@ -42,10 +44,15 @@ def run_python(code, *arguments, **options):
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
 
 
+def shared_scores(model, split="test"):
+    samples = read_voc(shared("voc"), [split])
+    with Detector(model, conf=SCORING.conf, iou=SCORING.iou, max_detections=None) as detector:
+        found = (detector(read_image(sample.image)) for sample in samples)
+        return mean_ap(found, truths_for(samples, detector.names))
+
+
 def shared_map(model):
-    """All-point mAP on the shared test split."""
-    with Detector(model, conf=SCORING_CONF, iou=SCORING_IOU, max_detections=None) as detector:
-        return score(detector, read_voc(shared("voc"), "test"), "").all_point
+    return shared_scores(model).all_point
 
 
 def write_case(name, folder):

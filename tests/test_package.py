@@ -14,12 +14,14 @@ COMMON = {*BASE, "documents", "files", "progress"}
 MAY_IMPORT = {
     "runtime": BASE,
     "models": COMMON,
-    "graph": BASE,
+    "graph": {*BASE, "runtime"},
     "data": {*COMMON, "runtime"},
-    "benchmarks": {*COMMON, "runtime", "data"},
-    "quantize": {*COMMON, "runtime", "data", "graph"},
-    "engines": {*COMMON, "runtime", "data", "graph", "quantize"},
+    "device": {*BASE, "runtime", "data"},
+    "benchmarks": {*COMMON, "runtime", "data", "device"},
+    "quantize": {*COMMON, "runtime", "data", "graph", "benchmarks"},
+    "engines": {*COMMON, "runtime", "data", "graph", "benchmarks", "quantize"},
     "export": {*COMMON, "runtime", "data", "graph", "quantize", "engines", "models"},
+    "training": {*COMMON, "runtime", "data", "benchmarks", "models", "export"},
 }
 
 
@@ -39,7 +41,9 @@ def test_imports_point_one_way(package):
         package,
         *MAY_IMPORT[package],
     }
-    assert any(name[0] == "torch" for name in imported) == (package in ("models", "export"))
+    assert any(name[0] == "torch" for name in imported) == (
+        package in ("models", "export", "training")
+    )
 
 
 @pytest.mark.parametrize(
@@ -57,7 +61,13 @@ def test_importing_loads_nothing_heavy(module, forbidden):
 
 def test_public_names():
     errors = {"Frame", "Inference", "Input", "Model", "Setup", "YoloEdge"}
-    assert set(yolo_edge.__all__) == {"Detections", "Detector", *(f"{e}Error" for e in errors)}
+    assert set(yolo_edge.__all__) == {
+        "Detection",
+        "Detections",
+        "Detector",
+        "Pending",
+        *(f"{e}Error" for e in errors),
+    }
 
 
 def test_a_missing_extra_is_named(cli, monkeypatch):

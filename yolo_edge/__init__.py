@@ -10,19 +10,21 @@ from yolo_edge.errors import (
     SetupError,
     YoloEdgeError,
 )
-from yolo_edge.runtime.detections import Detections
-from yolo_edge.runtime.detector import Detector
+from yolo_edge.runtime.detections import Detection, Detections
+from yolo_edge.runtime.detector import Detector, Pending
 
 # Once imported, even by onnxsim, onnxruntime would store a device id and report usage.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = [
+    "Detection",
     "Detections",
     "Detector",
     "FrameError",
     "InferenceError",
     "InputError",
     "ModelError",
+    "Pending",
     "SetupError",
     "YoloEdgeError",
 ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-from typing import Any
+from typing import Any, Iterable
 
 
 class YoloEdgeError(Exception):
@@ -22,12 +22,22 @@ class FrameError(InputError):
     """A frame has the wrong type, shape or colour order."""
 
 
+class MissingSplitError(InputError):
+    def __init__(self, dataset: object, split: str, known: Iterable[object]) -> None:
+        listed = ", ".join(sorted(map(str, known))[:12]) or "none"
+        super().__init__(f"{dataset} has no split {split!r}. Choose another; it has: {listed}.")
+
+
 class SetupError(YoloEdgeError, RuntimeError):
     """A package, driver or device is missing or broken."""
 
 
 class BuildError(YoloEdgeError, RuntimeError):
     """A graph or engine could not be made, or failed its check."""
+
+
+class TrainingError(YoloEdgeError, RuntimeError):
+    """Training diverged."""
 
 
 class InferenceError(YoloEdgeError, RuntimeError):

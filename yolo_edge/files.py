@@ -37,8 +37,7 @@ def staged(target: Path) -> Iterator[Path]:
 
     Files written beside the scratch path follow it, so an engine and its record move together.
     """
-    if target.is_dir():
-        raise InputError(f"{target} is a folder. Name the file to write.")
+    check_writable(target)
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".yolo-edge-", dir=target.parent) as folder:
         yield Path(folder, target.name)
@@ -58,3 +57,13 @@ def write_json(path: Path, content: object) -> None:
 def refuse_overwrite(output: Path, *inputs: Path) -> None:
     if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
         raise InputError(f"{output} is also an input, and would be lost. Choose another output.")
+
+
+def check_writable(output: Path, *inputs: Path) -> None:
+    """Before a long run, so that its result is not lost at the end."""
+    refuse_overwrite(output, *inputs)
+    if output.is_dir():
+        raise InputError(f"{output} is a folder. Name the file to write.")
+    existing = next(folder for folder in output.absolute().parents if folder.exists())
+    if not (existing.is_dir() and os.access(existing, os.W_OK)):
+        raise InputError(f"{output} cannot be written under {existing}. Choose another place.")

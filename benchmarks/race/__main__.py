@@ -16,12 +16,12 @@ import numpy as np
 from benchmarks.race.peers import PEERS, Materials, Network
 from benchmarks.with_opencv import find_boxes, prepare
 from yolo_edge import Detections, Detector, YoloEdgeError
-from yolo_edge.benchmarks.accuracy import SCORING_CONF, SCORING_IOU, truths_for
+from yolo_edge.benchmarks.accuracy import SCORING, truths_for
 from yolo_edge.benchmarks.average_precision import mean_ap
 from yolo_edge.benchmarks.latency import measure
 from yolo_edge.data.dataset import Sample
+from yolo_edge.data.datasets import read_dataset
 from yolo_edge.data.images import list_images, read_image
-from yolo_edge.data.voc import read_voc
 from yolo_edge.engines.build import BuildRequest, build_engine
 from yolo_edge.export.pipeline import export_checkpoint
 from yolo_edge.progress import say, track
@@ -32,14 +32,13 @@ from yolo_edge.spec import ModelSpec
 
 OURS = "yolo-edge INT8"
 FRAME_SIZES = ((640, 480), (1920, 1080))
-SCORING = Thresholds(SCORING_CONF, SCORING_IOU, 0)
 
 Racers = Mapping[str, Callable[[Frame], Detections]]
 
 
 def race(options: argparse.Namespace, folder: Path) -> dict[str, list[str]]:
     """The table's columns, by their titles."""
-    samples = read_voc(options.data, options.split) if options.data else []
+    samples = read_dataset(options.data, (options.split,)) if options.data else []
     images = list_images(options.calib)
     export, engine = folder / "export.onnx", folder / "int8.onnx"
     spec = export_checkpoint(options.checkpoint, export).findings.spec
@@ -62,7 +61,7 @@ def race(options: argparse.Namespace, folder: Path) -> dict[str, list[str]]:
             cells = [f"{taken.p50:.1f} ({taken.p50 / times[0].p50:.2f}x)" for taken in times]
             columns["{}x{}, ms".format(*size)] = cells
     if samples:
-        with Detector(engine, conf=SCORING_CONF, iou=SCORING_IOU, max_detections=None) as ours:
+        with Detector(engine, conf=SCORING.conf, iou=SCORING.iou, max_detections=None) as ours:
             columns["mAP"] = _scores(racers(ours, SCORING), samples, spec)
     return columns
 
@@ -75,7 +74,9 @@ def _recipe(network: Network, spec: ModelSpec, thresholds: Thresholds, frame: Fr
 
 def _scores(racers: Racers, samples: Sequence[Sample], spec: ModelSpec) -> list[str]:
     truths = truths_for(samples, spec.names)
-    found = ([run(s.read_frame()) for s in track(samples, name)] for name, run in racers.items())
+    found = (
+        [run(read_image(s.image)) for s in track(samples, name)] for name, run in racers.items()
+    )
     return [f"{mean_ap(detections, truths).all_point:.2f}" for detections in found]
 
 
@@ -83,7 +84,7 @@ def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks.race", description=__doc__)
     parser.add_argument("checkpoint", type=Path)
     parser.add_argument("--calib", type=Path, required=True, help="images for every quantizer")
-    parser.add_argument("--data", type=Path, help="a VOC folder: also measure mAP")
+    parser.add_argument("--data", type=Path, help="a labelled dataset: also measure mAP")
     parser.add_argument("--split", default="test")
     parser.add_argument("--turns", type=int, default=10, help="each is 20 frames a recipe")
     parser.add_argument("--without", nargs="+", default=[], metavar="PEER", help="part of a name")

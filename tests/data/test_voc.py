@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from yolo_edge import InputError
+from yolo_edge.data.datasets import read_dataset
 from yolo_edge.data.shapes_dataset import write_split
-from yolo_edge.data.voc import read_annotation, read_voc, write_annotation
+from yolo_edge.data.voc import read_annotation, write_annotation
 
 BOX = "<bndbox><xmin>1</xmin><ymin>2</ymin><xmax>30.5</xmax><ymax>40</ymax></bndbox>"
 LABELS = f"""<annotation><size><width>400</width><height>300</height></size>
@@ -25,10 +26,9 @@ def test_parts_are_not_objects_and_files_may_be_saved_any_way(voc):
     (voc / "ImageSets/Main/test.txt").write_bytes("\ufeff1\r\n\r\n1\r\n".encode())
     (voc / "JPEGImages/1.png").rename(voc / "JPEGImages/1.PNG")
     (voc / "Annotations/1.xml").write_text(LABELS.replace("object>", "Object>"))
-    (sample,) = read_voc(voc, "test")
+    (sample,) = read_dataset(voc, ["test"])
     assert (sample.names, sample.boxes.tolist()) == (("person",), [[1, 2, 30.5, 40]])
     assert sample.difficult.tolist() == [True]
-    assert sample.read_frame().shape == (300, 400, 3)
 
 
 @pytest.mark.parametrize(
@@ -39,6 +39,8 @@ def test_parts_are_not_objects_and_files_may_be_saved_any_way(voc):
         ("Annotations/1.xml", LABELS.replace("30.5", "0"), "ends before it starts"),
         ("Annotations/1.xml", LABELS.replace(" person ", ""), "no name"),
         ("Annotations/1.xml", LABELS.replace("400", "300"), "labels are for"),
+        ("Annotations/1.xml", LABELS.replace("30.5", "900"), r"1\.xml: the box .* far outside"),
+        ("JPEGImages/1.png", "text", r"1\.png cannot be read"),
         ("ImageSets/Main/test.txt", "\n", "empty"),
         ("ImageSets/Main/test.txt", "1\n2\n", "line 2"),
     ],
@@ -46,14 +48,14 @@ def test_parts_are_not_objects_and_files_may_be_saved_any_way(voc):
 def test_bad_data_is_named(voc, name, content, message):
     (voc / name).write_text(content)
     with pytest.raises(InputError, match=message):
-        read_voc(voc, "test")[0].read_frame()
+        read_dataset(voc, ["test"])
 
 
 def test_a_wrong_split_or_folder(voc):
     with pytest.raises(InputError, match="it has: test"):
-        read_voc(voc, "val")
+        read_dataset(voc, ["val"])
     with pytest.raises(InputError, match="not a VOC folder"):
-        read_voc(voc / "Annotations", "test")
+        read_dataset(voc / "Annotations", ["test"])
 
 
 @given(st.lists(st.tuples(st.text("a<&é\"'", min_size=1), *[st.integers(0, 999)] * 4), max_size=4))

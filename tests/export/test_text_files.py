@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from yolo_edge import InputError
+from yolo_edge.data.names import read_names
 from yolo_edge.export.encoding import Encoding
-from yolo_edge.export.names import read_names
 from yolo_edge.export.spec_file import KEYS, read_spec
 
 NAMES = "traffic light", "no", "007"

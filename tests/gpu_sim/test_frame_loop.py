@@ -30,14 +30,15 @@ CAPTURE_CALLS = ("cuStreamBeginCapture_v2", "cuStreamEndCapture", "cuGraphInstan
         ("sleep", {"cuEventRecord": 1, "cuEventSynchronize": 1}),
     ],
 )
+@pytest.mark.parametrize(("size", "pieces"), [((640, 480), 0), ((800, 600), 1), ((1440, 1080), 2)])
 def test_a_frame_is_one_launch_one_wait_and_no_allocation(
-    open_detector, driver, device, wait, waits
+    open_detector, driver, device, wait, waits, size, pieces
 ):
-    detector = open_detector(wait=wait)
-    detector(FRAME)
+    detector, frame = open_detector(wait=wait), make_scene(228, *size).frame
+    detector(frame)
     driver.reset()
-    assert len(detector(FRAME)) == 3
-    upload = {"cuMemcpyHtoDAsync_v2": 1} if device == DESKTOP else {}
+    assert len(detector(frame)) == 3
+    upload = {"cuMemcpyHtoDAsync_v2": pieces} if device == DESKTOP and pieces else {}
     calls = {name: count for name, count in driver.calls().items() if name.startswith("cu")}
     assert calls == {**CONTEXT, **upload, "cuGraphLaunch": 1, **waits}
 

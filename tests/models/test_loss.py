@@ -18,7 +18,9 @@ def predicting(boxes, confidences, classes, images=1):
 
 
 def loss(prediction, *objects):
-    return yolo_loss(prediction, encode_targets(list(map(torch.as_tensor, objects)), 2)).item()
+    return (
+        yolo_loss(prediction, encode_targets(list(map(torch.as_tensor, objects)), 2)).sum().item()
+    )
 
 
 def test_a_perfect_prediction_costs_nothing():

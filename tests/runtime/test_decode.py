@@ -39,7 +39,7 @@ def test_a_box_is_kept_unless_a_better_kept_one_of_its_class_overlaps_it(seed, s
     everything = decode(grid, spec, Thresholds(0, 1, ALL), 1, 1)
     assert len(everything) == spec.candidate_count
     kept = []
-    for box, score, class_id in zip(*vars(everything).values()):
+    for box, score, class_id in zip(everything.boxes, everything.scores, everything.class_ids):
         if not any(c == class_id and iou(b, box) > np.float32(limit) for b, _, c in kept):
             kept.append((box, score, class_id))
     found = decode(grid, spec, Thresholds(0, limit, ALL), 1, 1)

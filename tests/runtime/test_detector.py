@@ -26,7 +26,11 @@ def test_finds_the_shapes(open_detector):
     found = detector(FRAME)
     assert_finds(found, SCENE)
     assert detector.names == SHAPE_NAMES
-    assert [a.dtype for a in vars(found).values()] == [np.float32, np.float32, np.int32]
+    assert [a.dtype for a in (found.boxes, found.scores, found.class_ids)] == [
+        np.float32,
+        np.float32,
+        np.int32,
+    ]
     assert (np.diff(found.scores) <= 0).all()
 
 
@@ -169,3 +173,60 @@ def test_a_detector_on_each_of_several_threads(open_detector):
     with ThreadPoolExecutor(4) as pool:
         for found in pool.map(run, range(4)):
             assert_finds(found, SCENE)
+
+
+def test_settings_change_between_frames(open_detector):
+    detector = open_detector(classes=["SQUARE", 2])
+    assert sorted(detector(FRAME).class_ids) == [1, 2]
+    worst = detector(FRAME).class_ids[-1]
+    detector.classes, detector.max_detections = [worst], 1
+    assert detector(FRAME).class_ids.tolist() == [worst]  # the limit counts only that class
+    detector.classes = []
+    assert len(detector(FRAME)) == 0
+    detector.classes, detector.max_detections, detector.conf, detector.iou = None, None, 0.001, 0.9
+    assert_same(detector(FRAME), open_detector(conf=0.001, iou=0.9, max_detections=None)(FRAME))
+    for name, value in (("conf", 2), ("classes", ["dog"]), ("classes", [3]), ("iou", None)):
+        with pytest.raises(InputError, match=name):
+            setattr(detector, name, value)
+    assert (detector.conf, detector.classes) == (0.001, None)
+
+
+def test_submitted_frames_keep_their_own_results(open_detector):
+    detector = open_detector()
+    frames = [make_scene(seed, 300 + 200 * seed, 600).frame for seed in range(4)]
+    wanted, pending = list(map(detector, frames)), []
+    for frame in frames:
+        pending.append(detector.submit(frame))
+        frame[:] = 0  # a camera reuses its buffer
+    detector.conf = 1
+    assert len(detector(FRAME)) == 0
+    detector.conf = 0.2
+    last = detector.submit(FRAME)
+    detector.close()
+    assert_finds(last.result(), SCENE)
+    for submitted, found in reversed(list(zip(pending, wanted))):
+        assert_same(submitted.result(), found)
+
+
+def test_stages_are_timed_and_leave_it_usable(open_detector):
+    detector = open_detector()
+    assert list(detector.time_stages(FRAME))[-3:] == ["preprocess", "network", "decode"]
+    assert_finds(detector(FRAME), SCENE)
+
+
+def test_ctrl_c_is_clean(engine, device):
+    program = (
+        "import os, signal, sys, threading, numpy, yolo_edge\n"
+        "detector = yolo_edge.Detector(sys.argv[1], device=int(sys.argv[2]))\n"
+        "frame = numpy.zeros((64, 64, 3), 'u1')\n"
+        "for turn in range(20):\n"
+        "    try:\n"
+        "        threading.Timer(0.02 + turn / 999, os.kill, (os.getpid(), 2)).start()\n"
+        "        while True: detector(frame)\n"
+        "    except KeyboardInterrupt: pass\n"
+        "print(len(detector(frame)))"
+    )
+    run = run_python(
+        "import signal; signal.signal(2, signal.default_int_handler)\n" + program, engine, device
+    )
+    assert (run.returncode, run.stdout) == (0, "0\n"), run.stderr

@@ -19,28 +19,40 @@ class Agreement(NamedTuple):
 
     def __str__(self) -> str:
         if not self.wanted:
-            return f"the reference finds nothing, and this {self.extra}"
+            return f"no detections to match, {self.extra} extra"
         return (
-            f"{self.matched} of {self.wanted} detections matched, {self.extra} extra; "
-            f"scores shift {self.score_shift:+.3f}, boxes {self.box_shift:.1%}"
+            f"{self.matched} of {self.wanted} detections matched "
+            f"({self.matched / self.wanted:.0%}), {self.extra} extra; "
+            f"scores shift {self.score_shift:+.3f}, "
+            f"boxes {self.box_shift:.1%}"
         )
 
 
 def compare(found: Sequence[Detections], wanted: Sequence[Detections]) -> Agreement:
-    shifts = [shift for pair in zip(found, wanted) for shift in _shifts(*pair)]
+    shifts = [
+        (ours - theirs, 1 - overlap)
+        for pair in zip(found, wanted)
+        for ours, theirs, overlap in _matches(*pair)
+    ]
     score, box = np.mean(shifts, axis=0).tolist() if shifts else (0.0, 0.0)
     extra = sum(map(len, found)) - len(shifts)
     return Agreement(sum(map(len, wanted)), len(shifts), extra, score, box)
 
 
-def _shifts(found: Detections, wanted: Detections) -> list[tuple[float, float]]:
-    """Best first, each wanted box takes the nearest free one of its class."""
+def disagreement(found: Detections, wanted: Detections) -> float:
+    """For ranking one image among others: the score that the two do not have in common."""
+    shared = sum(min(ours, theirs) * overlap for ours, theirs, overlap in _matches(found, wanted))
+    return float(found.scores.sum() + wanted.scores.sum() - 2 * shared)
+
+
+def _matches(found: Detections, wanted: Detections) -> list[tuple[float, float, float]]:
+    """Best first, each wanted box takes the nearest free one of its class: scores, then IoU."""
     overlaps = iou_matrix(wanted.boxes.astype(np.float64), found.boxes.astype(np.float64))
     overlaps[wanted.class_ids[:, np.newaxis] != found.class_ids] = 0
-    shifts = []
+    matches = []
     for score, row in zip(wanted.scores, overlaps):
         if row.max(initial=0) >= MATCH_IOU:
             nearest = row.argmax()
-            shifts.append((float(found.scores[nearest] - score), float(1 - row[nearest])))
+            matches.append((float(found.scores[nearest]), float(score), float(row[nearest])))
             overlaps[:, nearest] = 0
-    return shifts
+    return matches

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from typing import Callable, NamedTuple, Sequence, TypeVar
 
@@ -21,20 +22,54 @@ class Latency(NamedTuple):
     p50: float
     p90: float
     p99: float
+    first: float  # the runner's first frame, which is otherwise left out with the warm-up
+    times: list[float]
+    missed: int | None  # frames that ended after the next was due; None when not paced
+
+
+class Camera:
+    """A clock that ticks at `fps`, or is always ready. Like a camera, it waits for nobody."""
+
+    def __init__(self, fps: float | None) -> None:
+        self._fps, self._start, self._tick = fps, time.perf_counter(), -1
+
+    def wait(self) -> float:
+        """Sleep until the next frame, and return when the one after it is due."""
+        if self._fps is None:
+            return math.inf
+        now = time.perf_counter() - self._start
+        self._tick = max(self._tick + 1, math.ceil(now * self._fps))
+        time.sleep(max(self._tick / self._fps - now, 0))
+        return self._start + (self._tick + 1) / self._fps
 
 
 def measure(
-    runners: Sequence[Callable[[T], object]], frames: Sequence[T], turns: int
+    runners: Sequence[Callable[[T], object]],
+    frames: Sequence[T],
+    turns: int,
+    fps: float | None = None,
 ) -> list[Latency]:
     """The runners take turns, so that drift in clocks and load falls on all alike."""
     times: list[list[float]] = [[] for _ in runners]
+    firsts: dict[int, float] = {}
+    missed = [0] * len(runners)
+    camera = Camera(fps)
     for turn in track(range(turns), "Timing"):
-        for runner, taken in zip(runners, times):
+        for place, runner in enumerate(runners):
             # Each later turn starts with one frame that refills the caches.
             for index in range(-1 if turn else -WARM_UP_FRAMES, FRAMES_PER_TURN):
-                frame = frames[index % len(frames)]
+                frame, deadline = frames[index % len(frames)], camera.wait()
                 start = time.perf_counter()
                 runner(frame)
+                end = time.perf_counter()
+                firsts.setdefault(place, 1000 * (end - start))
                 if index >= 0:
-                    taken.append(time.perf_counter() - start)
-    return [Latency(*(1000 * np.percentile(taken, (50, 90, 99))).tolist()) for taken in times]
+                    times[place].append(1000 * (end - start))
+                    missed[place] += end > deadline
+    latencies = []
+    for place, taken in enumerate(times):
+        p50, p90, p99 = np.percentile(taken, (50, 90, 99)).tolist()
+        latencies.append(
+            Latency(p50, p90, p99, firsts[place], taken, missed[place] if fps else None)
+        )
+    return latencies

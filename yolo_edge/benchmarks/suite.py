@@ -1,73 +1,134 @@
-"""Latency and accuracy for several models in one run."""
+"""Latency and parity for several models in one run."""
 
 from __future__ import annotations
 
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Sequence
 
 import cv2
 import numpy as np
 
-from yolo_edge.benchmarks.accuracy import SCORING_CONF, SCORING_IOU, check_classes, score
-from yolo_edge.benchmarks.average_precision import MeanAp
-from yolo_edge.benchmarks.latency import FRAMES_PER_TURN, Latency, measure
-from yolo_edge.data.dataset import Sample
+from yolo_edge.benchmarks.accuracy import Data, check_classes, common_names, evaluate, some
+from yolo_edge.benchmarks.latency import FRAMES_PER_TURN, measure
+from yolo_edge.benchmarks.power import measure_load
+from yolo_edge.benchmarks.results import Bench, Result
+from yolo_edge.benchmarks.saved import read_reference
+from yolo_edge.data.images import read_image
 from yolo_edge.data.scenes import make_scene
+from yolo_edge.device.system import describe_system, open_sensors
+from yolo_edge.errors import InputError
+from yolo_edge.progress import say
 from yolo_edge.runtime.detector import Detector
 from yolo_edge.runtime.frames import Frame
-from yolo_edge.runtime.record import Record
 
 TURNS = 10
-TIMED_FRAMES = TURNS * FRAMES_PER_TURN
+MOST_PACED_SECONDS = 20  # for each model; a slow camera gets fewer turns
 DISTINCT_FRAMES = 4
+STAGE_FRAMES = 15
 
 
 @dataclass(frozen=True)
-class Result:
-    path: Path
-    record: Record
-    hardware: str
-    latency: Latency
-    accuracy: MeanAp | None
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "path": str(self.path),
-            "backend": self.record.backend,
-            "precision": self.record.precision,
-            "hardware": self.hardware,
-            "map": self.accuracy and self.accuracy.all_point,
-            "map_voc07": self.accuracy and self.accuracy.eleven_point,
-            "latency_ms": self.latency._asdict(),
-        }
+class Request:
+    models: Sequence[Path]
+    data: Data | None
+    reference: Path | None
+    max_map_drop: float | None
+    frame_size: tuple[int, int]
+    fps: float | None
+    device: int
 
 
-def run_suite(
-    models: Sequence[Path], samples: Sequence[Sample], frame_size: tuple[int, int], device: int
-) -> list[Result]:
+def run_suite(request: Request) -> Bench:
+    data, given = request.data, request.reference
     with ExitStack() as stack:
-        detectors = [stack.enter_context(Detector(model, device=device)) for model in models]
-        for names in {detector.names for detector in detectors} if samples else ():
-            check_classes(samples, names)
-        latencies = measure(detectors, _timing_frames(samples, frame_size), TURNS)
-    return [
-        Result(model, detector.record, detector.hardware, latency, _score(model, samples, device))
-        for model, detector, latency in zip(models, detectors, latencies)
-    ]
+        detectors: dict[Result, Detector] = {}
+
+        def open_model(path: Path) -> Result:
+            detector = stack.enter_context(Detector(path, device=request.device))
+            result = _describe(path, detector, data)
+            detectors[result] = detector
+            return result
+
+        results = [open_model(path) for path in request.models]
+        reference = None
+        if given is not None and data is not None and given.suffix.lower() == ".json":
+            reference = read_reference(given, data, {r.weights_sha256 for r in results})
+        elif given is not None:
+            listed = (r for r in results if given.is_file() and given.samefile(r.path))
+            reference = next(listed, None) or open_model(given)
+        names = {result: common_names(detector.names) for result, detector in detectors.items()}
+        if reference is not None and reference.evaluation is not None:
+            names[reference] = reference.evaluation.names
+        _pair(results, reference, names)
+        if request.max_map_drop is not None:
+            _require_references(results)
+        for common in set(names.values()) if data and data.labelled else ():
+            check_classes(data.samples, common)  # type: ignore[union-attr]
+
+        _time({result: detectors[result] for result in results}, request)
+        if data is not None:
+            for result, found in zip(detectors, evaluate(list(detectors.values()), data)):
+                result.evaluation = found
+    images, fingerprint = (len(data.samples), data.fingerprint) if data else (0, None)
+    settings = request.frame_size, request.fps, images, fingerprint
+    return Bench(results, *settings, describe_system(), request.max_map_drop)
 
 
-def _score(model: Path, samples: Sequence[Sample], device: int) -> MeanAp | None:
-    if not samples:
-        return None
-    with Detector(
-        model, conf=SCORING_CONF, iou=SCORING_IOU, max_detections=None, device=device
-    ) as detector:
-        return score(detector, samples, "Scoring")
+def _describe(path: Path, detector: Detector, data: Data | None) -> Result:
+    record, seen = detector.record, set(detector.record.calibration)
+    overlap = sum(digest in seen for digest in data.digests) if data else 0
+    if overlap:
+        say(f"{overlap} of the images are in {path}'s calibration set, which flatters it.")
+    kind = record.backend, record.precision, detector.hardware, record.weights_sha256
+    return Result(str(path), *kind, is_export=record.source is None, calibration_overlap=overlap)
 
 
-def _timing_frames(samples: Sequence[Sample], size: tuple[int, int]) -> list[Frame]:
-    pictures = [sample.read_frame() for sample in samples[:DISTINCT_FRAMES]]
-    pictures = pictures or [make_scene(seed, 640, 480).frame for seed in range(DISTINCT_FRAMES)]
+def _pair(
+    results: Sequence[Result], given: Result | None, names: dict[Result, tuple[str, ...]]
+) -> None:
+    """Each model meets the given reference, else its own export, else the first export."""
+    exports = [result for result in results if result.is_export]
+    for result in sorted(results, key=lambda found: found.is_export):
+        alike = [export for export in exports if names[export] == names[result]]
+        own = [export for export in alike if export.weights_sha256 == result.weights_sha256]
+        if result.is_export and own[0] is result:
+            own = [result] if any(other.reference is result for other in results) else []
+        reference = given or next(iter(own + alike), None)
+        if given and (unshared := set(names[given]) ^ set(names[result])):
+            raise InputError(
+                f"{result.path} and the reference {given.path} differ in their classes "
+                f"({some(unshared)}). Compare models of the same classes."
+            )
+        result.reference = None if reference is result and len(results) > bool(given) else reference
+
+
+def _require_references(results: Sequence[Result]) -> None:
+    for result in results:
+        if result.reference is None and not any(other.reference is result for other in results):
+            raise InputError(
+                f"--max-map-drop cannot judge {result.path}: it has no reference. Name its export "
+                "too, or give --reference a model or a saved --json result."
+            )
+
+
+def _time(detectors: dict[Result, Detector], request: Request) -> None:
+    frames, fps = _timing_frames(request.data, request.frame_size), request.fps
+    turns = TURNS if fps is None else min(round(MOST_PACED_SECONDS * fps / FRAMES_PER_TURN), TURNS)
+    latencies = measure(list(detectors.values()), frames, max(turns, 1), fps)
+    for (result, detector), latency in zip(detectors.items(), latencies):
+        runs = [detector.time_stages(frames[0]) for _ in range(STAGE_FRAMES)]
+        result.latency = latency
+        result.stages_ms = {name: float(np.median([r[name] for r in runs])) for name in runs[0]}
+        sensors = open_sensors(request.device if result.backend == "tensorrt" else None)
+        result.sensors = measure_load(partial(detector, frames[0]), sensors, fps)
+
+
+def _timing_frames(data: Data | None, size: tuple[int, int]) -> list[Frame]:
+    if data is None:
+        pictures = [make_scene(seed, 640, 480).frame for seed in range(DISTINCT_FRAMES)]
+    else:
+        pictures = [read_image(sample.image) for sample in data.samples[:DISTINCT_FRAMES]]
     return [np.asarray(cv2.resize(picture, size), np.uint8) for picture in pictures]

@@ -46,7 +46,7 @@ def export(
     """Turn a checkpoint into one simplified, checked ONNX file."""
     for package in ("torch", "onnx", "onnxsim", "onnxruntime", "safetensors"):
         require(package, "export")
-    from yolo_edge.export.names import read_names
+    from yolo_edge.data.names import read_names
     from yolo_edge.export.pipeline import export_checkpoint
     from yolo_edge.export.readers import Hints
     from yolo_edge.export.spec_file import read_spec

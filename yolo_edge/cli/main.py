@@ -8,7 +8,7 @@ from typing import NoReturn, Sequence
 
 import typer
 
-from yolo_edge.cli import bench, build, demo, detect, export
+from yolo_edge.cli import bench, build, demo, detect, doctor, export, train
 from yolo_edge.errors import YoloEdgeError
 from yolo_edge.progress import say
 
@@ -20,7 +20,15 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (export.export, build.build, detect.detect, bench.bench, demo.demo):
+for command in (
+    export.export,
+    build.build,
+    detect.detect,
+    bench.bench,
+    train.train,
+    doctor.doctor,
+    demo.demo,
+):
     app.command()(command)
 
 

@@ -8,25 +8,37 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from yolo_edge.data.images import read_image
 from yolo_edge.errors import InputError
-from yolo_edge.runtime.frames import Frame
+
+OVERHANG = 0.1  # real labels pass an image's edge slightly: at most this share of its side
 
 
 @dataclass(frozen=True)
 class Sample:
     image: Path
+    labels: Path  # the file that the rest came from
     boxes: NDArray[np.float64]  # x1, y1, x2, y2 in pixels, as written
     names: tuple[str, ...]
     difficult: NDArray[np.bool_]
+    crowd: NDArray[np.bool_]  # regions of many objects, which are difficult too
     size: tuple[int, int] | None = None  # the width and height that the labels were made for
+    classes: tuple[str, ...] = ()  # the dataset's own list, where it has one
 
-    def read_frame(self) -> Frame:
-        frame = read_image(self.image)
-        height, width = frame.shape[:2]
-        if self.size not in (None, (width, height)):
+    @classmethod
+    def unlabelled(cls, image: Path, classes: tuple[str, ...] = ()) -> Sample:
+        flags = np.zeros(0, bool)
+        return cls(image, image, np.zeros((0, 4)), (), flags, flags, classes=classes)
+
+    def check_against(self, size: tuple[int, int]) -> None:
+        """`size` is the upright image's."""
+        if self.size not in (None, size):
             raise InputError(
-                f"{self.image} is {width}x{height} when upright, but its labels are for "
-                f"{self.size}. Relabel it, or undo its resizing or EXIF rotation."
+                f"{self.image} is {size} when upright, but its labels are for {self.size} in "
+                f"{self.labels}. Relabel it, or undo its resizing or EXIF rotation."
             )
-        return frame
+        outside = (np.abs(self.boxes / (size * 2) - 0.5) > 0.5 + OVERHANG).any(axis=1)
+        if outside.any():
+            raise InputError(
+                f"{self.labels}: the box {self.boxes[outside][0].round(1).tolist()} lies far "
+                f"outside {self.image}, which is {size[0]}x{size[1]}. Correct or remove it."
+            )

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import colorsys
 from pathlib import Path
-from typing import Sequence
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from yolo_edge.files import staged
@@ -15,21 +15,26 @@ from yolo_edge.runtime.frames import Frame
 GOLDEN_RATIO = 0.618034  # steps of this round the hue circle keep neighbouring classes apart
 
 
-def save_drawing(frame: Frame, found: Detections, names: Sequence[str], path: Path) -> None:
+def save_drawing(frame: Frame, found: Detections, path: Path) -> None:
     """`frame` is BGR; the format follows the suffix of `path`."""
-    picture = Image.fromarray(frame[..., ::-1])
+    picture = Image.fromarray(draw(frame, found)[..., ::-1])
+    with staged(path) as scratch:
+        picture.save(scratch, quality=90, compress_level=1)
+
+
+def draw(frame: Frame, found: Detections) -> Frame:
+    """A copy of the BGR `frame`, with the boxes on it."""
+    picture = Image.fromarray(frame)
     pen = ImageDraw.Draw(picture)
     line = max(2, min(picture.size) // 250)
     font = ImageFont.load_default(7 * line)
-    rows = zip(found.boxes.tolist(), found.scores.tolist(), found.class_ids.tolist())
-    for box, score, class_id in reversed(list(rows)):
+    for box, score, class_id, name in reversed(list(found)):
         hue = class_id * GOLDEN_RATIO % 1
-        colour = tuple(round(255 * level) for level in colorsys.hsv_to_rgb(hue, 0.6, 1))
-        label = f" {names[class_id]} {score:.2f} "
+        colour = tuple(round(255 * level) for level in colorsys.hsv_to_rgb(hue, 0.6, 1)[::-1])
+        label = f" {name} {score:.2f} "
         width, height = pen.textlength(label, font), 9 * line
         x, y = max(min(box[0], picture.width - width), 0), max(box[1] - height, 0)
         pen.rectangle(box, outline=colour, width=line)
         pen.rectangle((x, y, x + width, y + height), fill=colour)
         pen.text((x, y), label, fill="black", font=font)
-    with staged(path) as scratch:
-        picture.save(scratch, quality=90, compress_level=1)
+    return np.asarray(picture)

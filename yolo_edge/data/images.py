@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import hashlib
 import warnings
+from contextlib import contextmanager
 from os.path import isfile
 from pathlib import Path
-from typing import cast
+from typing import Iterator, cast
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from yolo_edge.errors import InputError
 from yolo_edge.files import read_lines
@@ -18,6 +19,10 @@ from yolo_edge.runtime.frames import MAX_FRAME_SIDE, Frame
 
 IMAGE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 IMAGE_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
+
+# Pillow remarks on sizes under its limit, and on odd metadata. Images are read on several
+# threads, where a temporary filter is not safe.
+warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
 def is_image(path: Path) -> bool:
@@ -50,22 +55,37 @@ def list_images(source: Path) -> list[Path]:
 
 def read_image(path: Path) -> Frame:
     """The picture as BGR, upright as its EXIF orientation says."""
+    with _opened(path) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        rgb = np.asarray(image.convert("RGB"))
+    return cast(Frame, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
+
+
+def upright_size(path: Path) -> tuple[int, int]:
+    """The width and height that `read_image` would give. It refuses the same files, and sooner."""
+    with _opened(path) as image:
+        size = image.size
+        image.draft("L", (1, 1))  # a JPEG is read to its end, at an eighth of its size
+        image.load()
+        turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        size = size if image.format in ("JPEG", "MPO") else image.size
+        return (size[1], size[0]) if turned else size
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
     # Pillow refuses a cut file; JetPack's OpenCV would fill it out with grey.
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about sizes under its limit, and odd metadata
-            with Image.open(path, formats=IMAGE_FORMATS) as image:
-                if max(image.size) > MAX_FRAME_SIDE:
-                    raise ValueError(f"a side is over {MAX_FRAME_SIDE} pixels")
-                if image.mode.startswith(("I", "F")):
-                    raise ValueError("its grey levels are deeper than 8 bits")
-                ImageOps.exif_transpose(image, in_place=True)
-                rgb = np.asarray(image.convert("RGB"))
+        with Image.open(path, formats=IMAGE_FORMATS) as image:
+            if max(image.size) > MAX_FRAME_SIDE:
+                raise ValueError(f"a side is over {MAX_FRAME_SIDE} pixels")
+            if image.mode.startswith(("I", "F")):
+                raise ValueError("its grey levels are deeper than 8 bits")
+            yield image
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(
             f"{path} cannot be read as an image: {error}. Replace, convert or remove it."
         ) from error
-    return cast(Frame, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
 
 
 def image_digest(path: Path) -> str:

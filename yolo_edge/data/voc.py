@@ -11,25 +11,18 @@ import numpy as np
 
 from yolo_edge.data.dataset import Sample
 from yolo_edge.data.images import images_in
-from yolo_edge.errors import InputError
+from yolo_edge.errors import InputError, MissingSplitError
 from yolo_edge.files import read_lines
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 MAX_ANNOTATION_BYTES = 16 << 20
 
 
-def read_voc(folder: Path, split: str) -> list[Sample]:
-    splits = folder / "ImageSets" / "Main"
-    if not all(path.is_dir() for path in (splits, folder / "Annotations", folder / "JPEGImages")):
-        raise InputError(
-            f"{folder} is not a VOC folder. Name the one that holds Annotations/, JPEGImages/ "
-            "and ImageSets/Main/."
-        )
-    listing = splits / f"{split}.txt"
-    if not listing.is_file():
-        known = ", ".join(sorted(path.stem for path in splits.glob("*.txt"))[:12]) or "none"
-        raise InputError(f"{folder} has no split {split!r}. Choose with --split; it has: {known}.")
-    pictures = folder / "JPEGImages"
+def read_voc(root: Path, splits: Sequence[str], pictures: Path | None = None) -> list[Sample]:
+    """`root` is a year's folder, or the devkit's above it."""
+    listing = _find_listing(root, splits or ("test",))
+    folder = listing.parents[2]
+    pictures = pictures or folder / "JPEGImages"
     images = {p.relative_to(pictures).with_suffix("").as_posix(): p for p in images_in(pictures)}
     samples = {}
     for number, image_id in read_lines(listing):
@@ -58,9 +51,11 @@ def read_annotation(path: Path, image: Path) -> Sample:
         width, height = (int(_number(root, f"size/{side}", "0")) for side in ("width", "height"))
         return Sample(
             image,
+            path,
             np.array([_box(item) for item in objects], np.float64).reshape(-1, 4),
             tuple(_text(item, "name") for item in objects),
             np.array([_number(item, "difficult", "0") != 0 for item in objects], bool),
+            np.zeros(len(objects), bool),
             (width, height) if width and height else None,
         )
     except (OSError, ValueError, LookupError, ElementTree.ParseError) as error:
@@ -78,6 +73,27 @@ def write_annotation(path: Path, names: Sequence[str], boxes: Sequence[Sequence[
         for corner, value in zip(CORNERS, box):
             ElementTree.SubElement(corners, corner).text = str(round(value))
     ElementTree.ElementTree(root).write(path, encoding="utf-8")
+
+
+def _find_listing(root: Path, splits: Sequence[str]) -> Path:
+    years = ("", "*/", "VOCdevkit/*/")
+    listings = next(filter(None, (sorted(root.glob(f"{y}ImageSets/Main/*")) for y in years)), [])
+    if not listings:
+        raise InputError(
+            f"{root} is not a VOC folder. Name the one that holds Annotations/, JPEGImages/ "
+            "and ImageSets/Main/, or give unlabelled images with --images."
+        )
+    for split in splits:
+        found = [path for path in listings if path.name.casefold() == f"{split}.txt".casefold()]
+        if len(found) > 1:
+            raise InputError(
+                f"Both {found[0]} and {found[1]} could be meant. Name one year's folder."
+            )
+        if found:
+            return found[0]
+    # VOC also has a list for each class, such as cat_val.txt.
+    known = {path.stem for path in listings}
+    raise MissingSplitError(root, splits[0], {name for name in known if "_" not in name} or known)
 
 
 def _box(item: ElementTree.Element) -> list[float]:

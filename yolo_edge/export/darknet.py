@@ -9,7 +9,7 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from yolo_edge.errors import ModelError
 from yolo_edge.export.checkpoint import Checkpoint, darknet_encoding
@@ -30,6 +30,7 @@ OFFICIAL = {  # by the bytes after the header
 }
 YOLOV2_FILE_SIZES = {44_948_600, 64_701_556, 203_934_260}
 ALEXEYAB_VERSION = (0, 2, 5)
+BATCH_NORM_KEYS = ("bn.weight", "bn.bias", "bn.running_mean", "bn.running_var")
 
 
 class Header(NamedTuple):
@@ -60,6 +61,26 @@ def read_darknet(path: Path, cfg: Path | None) -> Checkpoint:
         raise ModelError(f"{path}: {error}") from error
     encoding = darknet_encoding(architecture, "darknet")
     return Checkpoint(network, encoding, f"Darknet ({title})", voc_order=True)
+
+
+def read_backbone(path: Path, architecture: Architecture) -> Network | None:
+    """A new network whose first convolutions are the file's, if it holds exactly those."""
+    with path.open("rb") as file:
+        header = _read_header(file)
+        payload, shapes = path.stat().st_size - header.size, {}
+        for key, shape in Network.without_weights(architecture).stored_shapes().items():
+            if not key.endswith(("conv.weight", *BATCH_NORM_KEYS)):
+                return None
+            shapes[key] = shape
+            if key.endswith("running_var") and payload == 4 * sum(map(math.prod, shapes.values())):
+                break
+        else:
+            return None
+        count, network = int(key.split(".")[1]) + 1, Network(architecture)
+        state = _read_state(file, network, header.transposed, count)
+    front = nn.ModuleDict({"layers": network.layers[:count]})
+    adopt_darknet_state(front, state, header.standard_batch_norm)
+    return network
 
 
 def _read_header(file: BinaryIO) -> Header:
@@ -94,13 +115,15 @@ def _nearest(payload: int) -> str:
     return f"It is {abs(size - payload):,} bytes {how} than {OFFICIAL[size][0]}. "
 
 
-def _read_state(file: BinaryIO, network: Network, transposed: bool) -> dict[str, Tensor]:
+def _read_state(
+    file: BinaryIO, network: Network, transposed: bool, count: int | None = None
+) -> dict[str, Tensor]:
     shapes, state = network.stored_shapes(), {}
 
     def read(key: str) -> Tensor:
         return torch.from_numpy(np.fromfile(file, "<f4", math.prod(shapes[key])))
 
-    for index, layer in enumerate(network.architecture.layers):
+    for index, layer in enumerate(network.architecture.layers[:count]):
         if not isinstance(layer, (Convolution, Local, Connected)):
             continue
         part = "linear" if isinstance(layer, Connected) else "conv"

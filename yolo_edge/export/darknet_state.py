@@ -5,14 +5,13 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-from yolo_edge.models.network import Network
 from yolo_edge.models.weights import adopt_weights
 
 DARKNET_EPSILON = 1e-6
 
 
 def adopt_darknet_state(
-    network: Network, state: dict[str, Tensor], standard_batch_norm: bool = False
+    network: nn.Module, state: dict[str, Tensor], standard_batch_norm: bool = False
 ) -> None:
     """Darknet divides by sqrt(var) + 1e-6 and torch by sqrt(var + eps); the scale makes it up."""
     adopt_weights({"": network}, state)

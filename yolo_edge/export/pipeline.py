@@ -14,12 +14,12 @@ import torch
 from torch import nn
 
 from yolo_edge.data.images import list_images, read_image
+from yolo_edge.data.names import ordered_names
 from yolo_edge.data.scenes import make_textured_frame
 from yolo_edge.engines.check import check_probes
 from yolo_edge.errors import InputError, ModelError
 from yolo_edge.export.checkpoint import Checkpoint
 from yolo_edge.export.local_layers import trim_local_layers
-from yolo_edge.export.names import ordered_names
 from yolo_edge.export.readers import Hints, read_checkpoint
 from yolo_edge.export.resolve import Findings, resolve
 from yolo_edge.export.rewrite import simplify_layers

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Mapping
 
+from yolo_edge.data.names import ordered_names
 from yolo_edge.errors import InputError, ModelError
 from yolo_edge.export import libreyolo
 from yolo_edge.export.checkpoint import Checkpoint, darknet_encoding
 from yolo_edge.export.darknet import read_darknet
 from yolo_edge.export.dialects import known_dialects
 from yolo_edge.export.loading import holds_tensors, load_tensors
-from yolo_edge.export.names import ordered_names
 from yolo_edge.export.spec_file import ARGUMENTS
 from yolo_edge.export.state import find_network, state_dicts
 from yolo_edge.export.user_module import check_complete, read_into_module

@@ -30,7 +30,9 @@ def save_checkpoint(network: Network, spec: ModelSpec, path: Path) -> None:
         "format_version": FORMAT_VERSION,
         "spec": asdict(spec),
         "architecture": network.architecture.to_dict(),
-        "state_dict": {key: value.contiguous() for key, value in network.state_dict().items()},
+        "state_dict": {
+            key: value.cpu().contiguous() for key, value in network.state_dict().items()
+        },
     }
     with staged(path) as scratch:
         torch.save(content, scratch)

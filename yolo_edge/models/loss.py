@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from yolo_edge.models.network import Prediction
 
+TERMS = ("box", "object", "no object", "class")
 COORDINATE_WEIGHT = 5.0
 NO_OBJECT_WEIGHT = 0.5
 
@@ -31,7 +32,7 @@ def encode_targets(objects: Sequence[Tensor], side: int) -> Tensor:
 
 
 def yolo_loss(prediction: Prediction, targets: Tensor) -> Tensor:
-    """Sum of squares per image, averaged over the batch. Sizes are predicted as roots."""
+    """The `TERMS`, each summed over an image and averaged over the batch. Sizes are roots."""
     _, side, _, box_count = prediction.confidences.shape
     present = targets[..., 0] > 0
     truth = targets[present]
@@ -49,13 +50,13 @@ def yolo_loss(prediction: Prediction, targets: Tensor) -> Tensor:
     idle = (
         prediction.confidences[~present].square().sum() + confidences[~responsible].square().sum()
     )
-    total = (
-        COORDINATE_WEIGHT * box_errors[responsible].sum()
-        + (confidences - overlaps)[responsible].square().sum()
-        + NO_OBJECT_WEIGHT * idle
-        + (prediction.classes[present] - classes).square().sum()
-    )
-    return total / len(targets)
+    terms = [
+        COORDINATE_WEIGHT * box_errors[responsible].sum(),
+        (confidences - overlaps)[responsible].square().sum(),
+        NO_OBJECT_WEIGHT * idle,
+        (prediction.classes[present] - classes).square().sum(),
+    ]
+    return torch.stack(terms) / len(targets)
 
 
 def _iou(first: Tensor, second: Tensor, side: int) -> Tensor:

@@ -60,7 +60,7 @@ class Network(nn.Module):
     def predict(self, image: Tensor) -> Prediction:
         """Split the last layer's three blocks: classes, confidences, boxes."""
         net = self.architecture
-        outputs = self(image)
+        outputs = self(image).float()  # the loss needs more than mixed precision gives
         cells = (-1, net.side, net.side)
         classes_end = net.side**2 * net.classes
         confidences_end = classes_end + net.side**2 * net.boxes

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Callable, Dict, NamedTuple, Protocol, Union
 
 from yolo_edge.errors import ModelError
 from yolo_edge.runtime.decode import Floats, Thresholds
 from yolo_edge.runtime.detections import Detections
-from yolo_edge.runtime.frames import ColorOrder, Frame
+from yolo_edge.runtime.frames import ColorOrder, DeviceFrame, Frame
 from yolo_edge.runtime.record import Record, is_onnx
+
+Checked = Union[Frame, DeviceFrame]
+Steps = Dict[str, Callable[[], object]]
 
 
 class Resources(NamedTuple):
@@ -24,7 +27,15 @@ class Backend(Protocol):
     record: Record
     hardware: str
 
-    def detect(self, frame: Frame, order: ColorOrder, thresholds: Thresholds) -> Detections: ...
+    def detect(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> Detections: ...
+
+    def start(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> None:
+        """With `finish`, the same as `detect`."""
+
+    def finish(self) -> Detections: ...
+
+    def steps(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> Steps:
+        """The same again, in parts that each wait for their work."""
 
     def last_grid(self) -> Floats: ...
 

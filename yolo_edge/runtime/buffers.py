@@ -9,8 +9,10 @@ from typing import Any
 import cv2
 import numpy as np
 
+from yolo_edge.errors import FrameError
 from yolo_edge.runtime.device import Gpu, never_destroy
-from yolo_edge.runtime.frames import ColorOrder, Frame
+from yolo_edge.runtime.driver import device_of, wait_for_stream
+from yolo_edge.runtime.frames import ColorOrder, DeviceFrame, Frame
 
 VECTOR_BYTES = 16  # the preprocessing kernel reads whole vectors, also across a frame's end
 MOST_READ_IN_PLACE = 1 << 20  # up to here, reading across PCIe is quicker than an upload
@@ -42,6 +44,17 @@ class FrameBuffers:
         frame = pinned[:size].reshape(shape)
         self._lent[id(frame)] = frame, address
         return frame
+
+    def accept(self, frame: DeviceFrame) -> int:
+        """The address of a frame that is already on the GPU, once it has been written."""
+        if device_of(frame.address) != self._gpu.index:
+            raise FrameError(
+                f"The frame is not in the memory of GPU {self._gpu.index}, where this detector "
+                "runs. Move it there, or make the detector with that frame's `device`."
+            )
+        if frame.stream is not None:
+            wait_for_stream(frame.stream)
+        return frame.address
 
     def place(self, frame: Frame, order: ColorOrder) -> tuple[int, ColorOrder]:
         """The frame's address and order on the GPU, once the stream reaches this point."""

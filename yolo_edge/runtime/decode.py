@@ -52,7 +52,7 @@ def decode(
         fractions = (corners.take([slots[rank] for rank in ranks], axis=0) - origin) * gain
     kept = np.array(ranks, np.intp)
     pixels = np.minimum(np.maximum(fractions, 0), 1) * size
-    return Detections(pixels, scores[passed[kept]], class_ids[kept].astype(np.int32))
+    return Detections(pixels, scores[passed[kept]], class_ids[kept].astype(np.int32), spec.names)
 
 
 @lru_cache(maxsize=32)

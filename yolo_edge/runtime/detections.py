@@ -3,12 +3,24 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any, Iterator, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from yolo_edge.errors import require
 
-@dataclass(frozen=True, eq=False)
+SHOWN = 5
+
+
+class Detection(NamedTuple):
+    box: list[float]
+    score: float
+    class_id: int
+    name: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Detections:
     """The objects in one frame, best first. The arrays belong to the caller."""
 
@@ -17,7 +29,39 @@ class Detections:
     scores: NDArray[np.float32]
     """(N,): confidence times class value, falling."""
     class_ids: NDArray[np.int32]
-    """(N,): indices into `Detector.names`."""
+    """(N,): indices into `names`."""
+    names: tuple[str, ...] = ()
+    """Every class of the model."""
 
     def __len__(self) -> int:
         return len(self.scores)
+
+    def __iter__(self) -> Iterator[Detection]:
+        """In plain Python types, which JSON and ROS messages accept."""
+        for box, score, index in zip(
+            self.boxes.tolist(), self.scores.tolist(), self.class_ids.tolist()
+        ):
+            yield Detection(box, score, index, self.names[index] if self.names else str(index))
+
+    def __getitem__(self, which: Any) -> Detections:
+        """The detections chosen by a mask, a slice, an index or a list of indices."""
+        rows = np.atleast_1d(np.arange(len(self))[which])
+        return Detections(self.boxes[rows], self.scores[rows], self.class_ids[rows], self.names)
+
+    def __repr__(self) -> str:
+        shown = [
+            f"{one.name} {one.score:.2f} at {[round(x) for x in one.box]}" for one in self[:SHOWN]
+        ]
+        more = [f"and {len(self) - SHOWN} more"] if len(self) > SHOWN else []
+        return f"Detections({', '.join(shown + more)})"
+
+    def to_dicts(self) -> list[dict[str, Any]]:
+        return [one._asdict() for one in self]
+
+    def to_supervision(self) -> Any:
+        return require("supervision", "supervision").Detections(
+            xyxy=self.boxes.copy(),
+            confidence=self.scores.copy(),
+            class_id=self.class_ids.astype(int),
+            data={"class_name": np.array([one.name for one in self], str)},
+        )

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import numbers
 import os
 import threading
+import time
 import weakref
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Any, Generic, Iterable, Literal, Optional, TypeVar, Union
 
 import numpy as np
 
@@ -15,8 +16,8 @@ from yolo_edge.errors import InferenceError, InputError
 from yolo_edge.runtime.backend import Backend, Resources, open_backend
 from yolo_edge.runtime.decode import Floats, Thresholds
 from yolo_edge.runtime.detections import Detections
-from yolo_edge.runtime.frames import Frame, check_frame, check_size, color_order
-from yolo_edge.spec import MAX_CANDIDATES
+from yolo_edge.runtime.frames import AnyFrame, Frame, check_frame, check_size, color_order
+from yolo_edge.runtime.selection import Selection, class_numbers, whole_number
 
 DEFAULT_CONF = 0.2
 DEFAULT_IOU = 0.4
@@ -25,6 +26,23 @@ DEFAULT_THRESHOLDS = Thresholds(DEFAULT_CONF, DEFAULT_IOU, DEFAULT_LIMIT)
 WARM_UP_SHAPE = (480, 640, 3)
 
 Self = TypeVar("Self", bound="Detector")
+T = TypeVar("T")
+
+
+class _Setting(Generic[T]):
+    """A part of a detector's selection. A change holds from the next frame on."""
+
+    def __set_name__(self, owner: object, name: str) -> None:
+        self._name = name
+
+    def __get__(self, detector: Detector | None, owner: object = None) -> T:
+        return self if detector is None else getattr(detector._selection, self._name)  # type: ignore[return-value]
+
+    def __set__(self, detector: Detector, value: T) -> None:
+        given: Any = value
+        checked: Any = class_numbers(given, detector.names) if self._name == "classes" else given
+        with detector._lock:
+            detector._selection = replace(detector._selection, **{self._name: checked})
 
 
 class Detector:
@@ -38,6 +56,7 @@ class Detector:
         conf: scores above this are kept.
         iou: a box that overlaps a better one of its class by more is dropped; 1 turns NMS off.
         max_detections: how many of the best are returned; None for all.
+        classes: the only classes to return, by name or index; None for all.
         device: the GPU's index.
         threads: CPU threads for an `.onnx` file; by default one per core that may be used.
         wait: "spin" for the lowest latency, "sleep" to leave waiting cores to other work.
@@ -50,40 +69,66 @@ class Detector:
         conf: float = DEFAULT_CONF,
         iou: float = DEFAULT_IOU,
         max_detections: int | None = DEFAULT_LIMIT,
+        classes: Iterable[str | int] | None = None,
         device: int = 0,
         threads: int | None = None,
         wait: Literal["spin", "sleep"] = "spin",
     ) -> None:
-        limit = (
-            MAX_CANDIDATES if max_detections is None else _whole("max_detections", max_detections)
-        )
-        self._thresholds = Thresholds(
-            _fraction("conf", conf), _fraction("iou", iou), min(limit, MAX_CANDIDATES)
-        )
+        self._selection = Selection(conf, iou, max_detections)
         if wait not in ("spin", "sleep"):
             raise InputError(f'wait is {wait!r}; it must be "spin" or "sleep".')
         resources = Resources(
-            _whole("device", device, least=0),
-            None if threads is None else _whole("threads", threads),
+            whole_number("device", device, least=0),
+            None if threads is None else whole_number("threads", threads),
             spin=wait == "spin",
         )
         self._lock = threading.Lock()
+        self._pending: Pending | None = None
         self._backend = self._open(Path(model), resources)
         self._close = weakref.finalize(self, _close_backend, self._backend, self._lock)
         self.record = self._backend.record
         self.names = self.record.spec.names
         self.hardware = self._backend.hardware
         try:
+            self.classes = classes
             self(np.zeros(WARM_UP_SHAPE, np.uint8))
         except BaseException:
             self.close()
             raise
 
-    def __call__(self, frame: Frame, color: str = "bgr") -> Detections:
+    conf = _Setting[float]()
+    iou = _Setting[float]()
+    max_detections = _Setting[Optional[int]]()
+    classes = _Setting[Optional[Iterable[Union[str, int]]]]()
+
+    def __call__(self, frame: AnyFrame, color: str = "bgr") -> Detections:
         """`color` is one of bgr, rgb, bgra, rgba, gray, yuyv and uyvy."""
-        order = check_frame(frame, color)
+        checked, order = check_frame(frame, color)
         with self._lock:
-            return self._live_backend().detect(frame, order, self._thresholds)
+            selection = self._selection
+            found = self._idle_backend().detect(checked, order, selection.thresholds)
+        return selection.apply(found)
+
+    def submit(self, frame: AnyFrame, color: str = "bgr") -> Pending:
+        """Start on a frame and return. If the last one is still running, wait for that first."""
+        checked, order = check_frame(frame, color)
+        with self._lock:
+            selection = self._selection
+            self._idle_backend().start(checked, order, selection.thresholds)
+            self._pending = Pending(self, selection, frame)
+            return self._pending
+
+    def time_stages(self, frame: AnyFrame, color: str = "bgr") -> dict[str, float]:
+        """Milliseconds for each step of one frame, waiting after each."""
+        checked, order = check_frame(frame, color)
+        times = {}
+        with self._lock:
+            steps = self._idle_backend().steps(checked, order, self._selection.thresholds)
+            for name, step in steps.items():
+                start = time.perf_counter()
+                step()
+                times[name] = 1000 * (time.perf_counter() - start)
+        return times
 
     def new_frame(self, height: int, width: int, color: str = "bgr") -> Frame:
         """An array to fill with frames, which the GPU reads without a copy on the host.
@@ -93,15 +138,19 @@ class Detector:
         order = color_order(color)
         check_size(height, width, order)
         with self._lock:
-            return self._live_backend().new_frame(order.frame_shape(height, width))
+            return self._idle_backend().new_frame(order.frame_shape(height, width))
 
     def last_grid(self) -> Floats:
         """The network's output for the latest frame, before decoding."""
         with self._lock:
-            return self._live_backend().last_grid()
+            return self._idle_backend().last_grid()
 
     def close(self) -> None:
-        self._close()
+        try:
+            with self._lock:
+                self._collect()
+        finally:
+            self._close()
 
     def __enter__(self: Self) -> Self:
         return self
@@ -112,24 +161,43 @@ class Detector:
     def _open(self, model: Path, resources: Resources) -> Backend:
         return open_backend(model, resources)
 
-    def _live_backend(self) -> Backend:
+    def _idle_backend(self) -> Backend:
         if not self._close.alive:
             raise InferenceError("This detector is closed. Make a new one.")
+        self._collect()
         return self._backend
+
+    def _collect(self) -> None:
+        """Give the frame in flight its outcome."""
+        pending = self._pending
+        if pending is not None and self._close.alive:
+            try:
+                pending._outcome = pending._selection.apply(self._backend.finish())
+            except InferenceError as error:
+                pending._outcome = error
+            self._pending = pending._frame = None
+
+
+class Pending:
+    """A submitted frame."""
+
+    def __init__(self, detector: Detector, selection: Selection, frame: object) -> None:
+        self._detector, self._selection = detector, selection
+        self._frame = frame  # the GPU may read it in place
+        self._outcome: Detections | InferenceError | None = None
+
+    def result(self) -> Detections:
+        """Wait for its detections. They stay available after later frames, and after closing."""
+        if self._outcome is None:
+            with self._detector._lock:
+                if self._outcome is None:
+                    self._detector._idle_backend()
+        if isinstance(self._outcome, InferenceError):
+            raise self._outcome
+        assert self._outcome is not None
+        return self._outcome
 
 
 def _close_backend(backend: Backend, lock: threading.Lock) -> None:
     with lock:
         backend.close()
-
-
-def _fraction(name: str, value: object) -> float:
-    if not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
-        raise InputError(f"{name} is {value!r}; it must be a number from 0 to 1.")
-    return float(value)
-
-
-def _whole(name: str, value: object, least: int = 1) -> int:
-    if not isinstance(value, numbers.Integral) or int(value) < least:
-        raise InputError(f"{name} is {value!r}; it must be a whole number, {least} or more.")
-    return int(value)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import ctypes
+import importlib
 import threading
 import traceback
 from types import TracebackType
 from typing import Any
 
-from yolo_edge.errors import SetupError, require
+from yolo_edge.errors import SetupError
 from yolo_edge.runtime.driver import gpu_count
 
 _gpus: dict[int, Gpu] = {}
@@ -19,7 +20,8 @@ class Gpu:
     """`with gpu:` makes the context current on this thread. Memory is freed only inside it."""
 
     def __init__(self, index: int) -> None:
-        self.cuda: Any = require("pycuda.driver", "tensorrt")
+        self.index = index
+        self.cuda: Any = import_pycuda()
         try:
             self.cuda.init()
             device = self.cuda.Device(index)
@@ -35,12 +37,28 @@ class Gpu:
         never_destroy(self._context)  # pycuda would detach it, while others may still use it
 
     def __enter__(self) -> Gpu:
-        self._context.push()
+        try:
+            self._context.push()
+        except KeyboardInterrupt:  # raised as the push returns; left pushed, pycuda aborts at exit
+            self._context.pop()
+            raise
         return self
 
     def __exit__(self, kind: object, error: object, frames: TracebackType | None) -> None:
-        traceback.clear_frames(frames)  # they would keep device memory until after the pop
-        self._context.pop()
+        try:
+            traceback.clear_frames(frames)  # they would keep device memory until after the pop
+        finally:
+            self._context.pop()
+
+
+def import_pycuda() -> Any:
+    try:
+        return importlib.import_module("pycuda.driver")
+    except (ImportError, OSError) as error:
+        raise SetupError(
+            f"pycuda cannot be imported ({error}). It is compiled as it installs, so in the "
+            'yolo-edge checkout run: PATH=/usr/local/cuda/bin:$PATH pip install ".[tensorrt]"'
+        ) from error
 
 
 def never_destroy(pycuda_object: object) -> None:

@@ -12,6 +12,7 @@ from yolo_edge.errors import SetupError
 
 STUB_LIBRARY = 34
 NO_DEVICE = 100
+POINTER_DEVICE_ORDINAL = 9
 CAPTURE_THREAD_LOCAL = 1  # global mode would break other threads' CUDA calls
 GPU_DEVICE_FILES = (Path("/dev/nvidiactl"), Path("/dev/nvmap"))  # a desktop's, a Jetson's
 
@@ -23,6 +24,8 @@ _SIGNATURES: dict[str, list[Any]] = {  # without these, ctypes cuts handles to 3
     "cuInit": [c_uint],
     "cuDeviceGetCount": [POINTER(c_int)],
     "cuGetErrorName": [c_int, POINTER(c_char_p)],
+    "cuPointerGetAttribute": [c_void_p, c_int, c_ulonglong],
+    "cuStreamSynchronize": [c_void_p],
     "cuStreamBeginCapture_v2": [c_void_p, c_int],
     "cuStreamEndCapture": [c_void_p, POINTER(c_void_p)],
     "cuGraphInstantiateWithFlags": [POINTER(c_void_p), c_void_p, c_ulonglong],
@@ -51,6 +54,17 @@ def gpu_count() -> int:
     if status:
         raise SetupError(f"The NVIDIA driver failed to start: {_name(status)}. {_DRIVER_FIX}")
     return count.value
+
+
+def device_of(address: int) -> int | None:
+    """The GPU that an address belongs to. A kernel's read of any other is fatal."""
+    index = c_int()
+    status = _function("cuPointerGetAttribute")(byref(index), POINTER_DEVICE_ORDINAL, address)
+    return None if status else index.value
+
+
+def wait_for_stream(handle: int) -> None:
+    _call("cuStreamSynchronize", handle)
 
 
 class CapturedGraph:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol, Union
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,16 @@ from yolo_edge.errors import FrameError
 Frame = NDArray[np.uint8]
 
 MAX_FRAME_SIDE = 16384
+MAX_PITCH = 1 << 24
+DEFAULT_STREAM = 1  # CU_STREAM_LEGACY
+
+
+class CudaArray(Protocol):
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]: ...
+
+
+AnyFrame = Union[Frame, CudaArray]
 
 
 class ColorOrder(NamedTuple):
@@ -22,6 +32,28 @@ class ColorOrder(NamedTuple):
 
     def frame_shape(self, height: int, width: int) -> tuple[int, ...]:
         return (height, width) if self.channels == 1 else (height, width, self.channels)
+
+
+class DeviceFrame(NamedTuple):
+    """A frame in a GPU's memory."""
+
+    address: int
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    strides: tuple[int, ...] | None  # None when packed
+    stream: int | None  # which may still be writing it
+
+    def pitch(self, order: ColorOrder) -> int:
+        return self.strides[0] if self.strides else self.shape[1] * order.channels
+
+    def check_layout(self, order: ColorOrder) -> None:
+        steps = zip(self.shape[1:], (self.strides or ())[1:], (order.channels, 1))
+        packed = all(extent == 1 or step == wanted for extent, step, wanted in steps)
+        if not (packed and 0 <= self.pitch(order) <= MAX_PITCH):
+            raise FrameError(
+                f"A frame on the GPU needs its pixels side by side, but its strides are "
+                f"{self.strides}. Make it contiguous first."
+            )
 
 
 COLOR_ORDERS = {
@@ -41,23 +73,40 @@ def color_order(color: str) -> ColorOrder:
     return COLOR_ORDERS[color]
 
 
-def check_frame(frame: object, color: str) -> ColorOrder:
+def check_frame(frame: object, color: str) -> tuple[Frame | DeviceFrame, ColorOrder]:
     order = color_order(color)
     if not isinstance(frame, np.ndarray):
-        fix = "A failed OpenCV read gives None." if frame is None else "Use numpy.asarray(frame)."
-        raise FrameError(f"The frame must be a numpy array, not {type(frame).__name__}. {fix}")
+        frame = _on_device(frame)
     if frame.dtype != np.uint8:
         raise FrameError(
             f"The frame must be uint8, not {frame.dtype}. Pass pixels of 0 to 255, unnormalised."
         )
-    if frame.ndim < 2 or frame.shape != order.frame_shape(*frame.shape[:2]):
+    if len(frame.shape) < 2 or frame.shape != order.frame_shape(*frame.shape[:2]):
         wanted = "HxW" if order.channels == 1 else f"HxWx{order.channels}"
         raise FrameError(
             f"A {color} frame must be {wanted}, not {frame.shape}. Pass one frame, channels "
             f"last, and name its order with color= ({', '.join(COLOR_ORDERS)})."
         )
     check_size(frame.shape[0], frame.shape[1], order)
-    return order
+    if isinstance(frame, DeviceFrame):
+        frame.check_layout(order)
+    return frame, order
+
+
+def _on_device(frame: object) -> DeviceFrame:
+    interface = getattr(frame, "__cuda_array_interface__", None)
+    if interface is None:
+        fix = "A failed OpenCV read gives None." if frame is None else "Use numpy.asarray(frame)."
+        raise FrameError(f"The frame must be a numpy array, not {type(frame).__name__}. {fix}")
+    if interface.get("mask") is not None:
+        raise FrameError("The frame is a masked array. Fill in its masked pixels first.")
+    return DeviceFrame(
+        int(interface["data"][0]),
+        tuple(interface["shape"]),
+        np.dtype(interface["typestr"]),
+        interface.get("strides"),
+        interface.get("stream", DEFAULT_STREAM),  # torch names none
+    )
 
 
 def check_size(height: int, width: int, order: ColorOrder) -> None:

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import warnings
 from contextlib import suppress
+from functools import partial
 from typing import Any, Callable, Protocol, TypeVar
 
 import numpy as np
 
 from yolo_edge.errors import InferenceError, SetupError
-from yolo_edge.runtime.backend import Resources
+from yolo_edge.runtime.backend import Checked, Resources, Steps
 from yolo_edge.runtime.buffers import FrameBuffers
 from yolo_edge.runtime.decode import Floats, Thresholds
 from yolo_edge.runtime.detections import Detections
 from yolo_edge.runtime.device import Gpu, open_gpu
 from yolo_edge.runtime.driver import CapturedGraph, DriverError
-from yolo_edge.runtime.frames import COLOR_ORDERS, ColorOrder, Frame
+from yolo_edge.runtime.frames import COLOR_ORDERS, ColorOrder, DeviceFrame, Frame
 from yolo_edge.runtime.kernels.launch import Kernels
 from yolo_edge.runtime.record import Record
 
@@ -48,8 +49,18 @@ class GpuBackend:
                 "is short; the driver must be for CUDA 11.4 or later."
             ) from error
 
-    def detect(self, frame: Frame, order: ColorOrder, thresholds: Thresholds) -> Detections:
+    def detect(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> Detections:
         return self._on_gpu(lambda: self.loop.detect(frame, order, thresholds))
+
+    def start(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> None:
+        self._on_gpu(lambda: self.loop.start(frame, order, thresholds))
+
+    def finish(self) -> Detections:
+        return self._on_gpu(self.loop.finish)
+
+    def steps(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> Steps:
+        steps = self.loop.steps(frame, order, thresholds)
+        return {name: partial(self._on_gpu, step) for name, step in steps.items()}
 
     def last_grid(self) -> Floats:
         return self._on_gpu(self.loop.last_grid)
@@ -101,19 +112,34 @@ class FrameLoop:
                 stacklevel=2,
             )
 
-    def detect(self, frame: Frame, order: ColorOrder, thresholds: Thresholds) -> Detections:
-        if self._in_flight:  # a frame that failed or was interrupted may still read the buffers
-            self._wait()
-        self._in_flight = True
-        address, order = self.frames.place(frame, order)
-        self.kernels.describe_frame(address, frame.shape[1], frame.shape[0], order, thresholds)
+    def detect(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> Detections:
+        self.start(frame, order, thresholds)
+        return self.finish()
+
+    def start(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> None:
+        self._load(frame, order, thresholds)
         if self._graph:
             self._graph.launch()
         else:
             self._enqueue()
+
+    def finish(self) -> Detections:
         self._wait()
         self._in_flight = False
         return self.kernels.detections()
+
+    def steps(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> Steps:
+        def waited(enqueue: Callable[[], None]) -> None:
+            enqueue()
+            self._wait()
+
+        enqueues: dict[str, Callable[[], None]] = {
+            "copy": partial(self._load, frame, order, thresholds),
+            "preprocess": self.kernels.enqueue_preprocess,
+            "network": lambda: self._engine.enqueue(self.stream),
+            "decode": self.kernels.enqueue_decode,
+        }
+        return {name: partial(waited, enqueue) for name, enqueue in enqueues.items()}
 
     def last_grid(self) -> Floats:
         grid = np.empty(self._spec.grid_shape, np.float32)
@@ -129,6 +155,17 @@ class FrameLoop:
         # hold its owner.
         for owner in (self._engine, self.kernels, self.frames, self):
             vars(owner).clear()
+
+    def _load(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> None:
+        if self._in_flight:  # a frame that failed or was interrupted may still read the buffers
+            self._wait()
+        self._in_flight = True
+        height, width = frame.shape[:2]
+        if isinstance(frame, DeviceFrame):
+            address, pitch = self.frames.accept(frame), frame.pitch(order)
+        else:
+            (address, order), pitch = self.frames.place(frame, order), width * order.channels
+        self.kernels.describe_frame(address, width, height, pitch, order, thresholds)
 
     def _enqueue(self) -> None:
         self.kernels.enqueue_preprocess()

@@ -18,6 +18,11 @@ def import_tensorrt() -> Any:
     try:
         trt = importlib.import_module("tensorrt")
     except (ImportError, OSError) as error:
+        if "libnvdla_compiler" in str(error):
+            raise SetupError(
+                "TensorRT needs libnvdla_compiler.so, which JetPack 6 can lack. Run: "
+                "sudo apt install nvidia-l4t-dla-compiler && sudo ldconfig"
+            ) from error
         raise SetupError(
             f"TensorRT cannot be imported ({error}). On a desktop, run "
             '`pip install ".[tensorrt]"` in the yolo-edge checkout. On a Jetson, install '

@@ -79,6 +79,13 @@ CUresult cuMemHostGetDevicePointer(CUdeviceptr* address, void* host, unsigned) C
     *address = (CUdeviceptr)host;
 })
 
+CUresult cuPointerGetAttribute(void* value, CUpointer_attribute which, CUdeviceptr address) CALL({
+    auto allocation = find_allocation((void*)address, 1);
+    require(which == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, "an attribute that is not simulated");
+    require(allocation, "");
+    *(int*)value = allocation->owner - driver.contexts;
+})
+
 CUresult cuMemGetInfo(size_t* free, size_t* total) CALL({
     current_context();
     *free = 3ull << 30, *total = 8ull << 30;

@@ -57,7 +57,10 @@ CUresult cuStreamCreate(CUstream* stream, unsigned flags) CALL({
 })
 
 CUresult cuStreamDestroy(CUstream stream) CALL({ destroy(stream); })
-CUresult cuStreamSynchronize(CUstream stream) CALL({ finish(usable(stream)); })
+
+CUresult cuStreamSynchronize(CUstream stream) CALL({
+    stream == CU_STREAM_LEGACY ? finish_blocking_streams() : finish(usable(stream));
+})
 
 CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) CALL({
     enqueue(stream, [=] {

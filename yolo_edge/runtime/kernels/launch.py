@@ -35,10 +35,16 @@ class Kernels:
         self._results = layout.Results(results, spec)
 
     def describe_frame(
-        self, address: int, width: int, height: int, order: ColorOrder, thresholds: Thresholds
+        self,
+        address: int,
+        width: int,
+        height: int,
+        pitch: int,
+        order: ColorOrder,
+        thresholds: Thresholds,
     ) -> None:
         """Update the parameter block. A camera's frames are all alike, so this is seldom work."""
-        description = address, width, height, width * order.channels, order, thresholds
+        description = address, width, height, pitch, order, thresholds
         if description != self._described:
             self._described = None
             params = layout.pack_params(self._spec, *description)

@@ -82,6 +82,7 @@ class Results:
     def __init__(self, memory: Frame, spec: ModelSpec) -> None:
         starts = [RESULTS_HEADER_BYTES + size * spec.candidate_count for size in (0, 16, 20)]
         header, boxes, scores, class_ids = np.split(memory, starts)
+        self._names = spec.names
         self._header = header.view(np.int32)
         self._boxes = boxes.view(np.float32).reshape(-1, 4)
         self._scores = scores.view(np.float32)
@@ -92,5 +93,8 @@ class Results:
         if count < 0:
             raise InferenceError(NOT_FINITE)
         return Detections(
-            self._boxes[:count].copy(), self._scores[:count].copy(), self._class_ids[:count].copy()
+            self._boxes[:count].copy(),
+            self._scores[:count].copy(),
+            self._class_ids[:count].copy(),
+            self._names,
         )

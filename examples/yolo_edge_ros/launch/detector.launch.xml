@@ -1,0 +1,12 @@
+<launch>
+  <arg name="model" description="An engine from yolo-edge build"/>
+  <arg name="image" default="/image_raw"/>
+  <arg name="conf" default="0.2"/>
+  <arg name="iou" default="0.4"/>
+  <node pkg="yolo_edge_ros" exec="detector" output="screen">
+    <param name="model" value="$(var model)"/>
+    <param name="conf" value="$(var conf)"/>
+    <param name="iou" value="$(var iou)"/>
+    <remap from="image" to="$(var image)"/>
+  </node>
+</launch>

@@ -1,0 +1,30 @@
+import json
+
+import numpy as np
+
+from yolo_edge import Detections
+
+FOUND = Detections(
+    np.arange(28, dtype=np.float32).reshape(7, 4),
+    np.linspace(1, 0.25, 7, dtype=np.float32),
+    np.arange(7, dtype=np.int32) % 2,
+    ("cat", "dog"),
+)
+
+
+def test_rows_are_plain_python():
+    rows = json.loads(json.dumps(FOUND.to_dicts()))
+    assert rows[1] == {"box": [4, 5, 6, 7], "score": 0.875, "class_id": 1, "name": "dog"}
+    assert [one.name for one in FOUND][:3] == ["cat", "dog", "cat"]
+
+
+def test_masks_slices_and_indices():
+    assert FOUND[FOUND.class_ids == 1].scores.tolist() == [0.875, 0.625, 0.375]
+    assert FOUND[-1].boxes.tolist() == FOUND[6:].boxes.tolist() == [[24, 25, 26, 27]]
+    assert FOUND[[]].boxes.shape == (0, 4)
+    assert not np.shares_memory(FOUND[:].boxes, FOUND.boxes)
+
+
+def test_repr():
+    assert repr(FOUND[1]) == "Detections(dog 0.88 at [4, 5, 6, 7])"
+    assert repr(FOUND).endswith("and 2 more)")

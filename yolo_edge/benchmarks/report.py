@@ -1,0 +1,83 @@
+"""A bench as one HTML file that needs no network and no script."""
+
+from __future__ import annotations
+
+import base64
+import io
+from pathlib import Path
+from typing import Any, Iterator, Sequence
+
+import jinja2
+import numpy as np
+from PIL import Image
+
+from yolo_edge.benchmarks.accuracy import Data
+from yolo_edge.benchmarks.agreement import disagreement
+from yolo_edge.benchmarks.results import Bench, Result
+from yolo_edge.benchmarks.tables import latency_section, parity_section
+from yolo_edge.data.images import read_image
+from yolo_edge.files import staged
+
+TEMPLATE = Path(__file__).with_name("report.html")
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # colour-blind safe
+SHOWN_IMAGES, PICTURE_SIDE = 6, 640
+LATENCY_BINS = 60
+
+
+def write_report(path: Path, bench: Bench, data: Data | None) -> None:
+    models = bench.everyone
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    page = environment.from_string(TEMPLATE.read_text(encoding="utf-8")).render(
+        bench=bench,
+        colours={model: COLOURS[index % len(COLOURS)] for index, model in enumerate(models)},
+        parity=parity_section(bench),
+        latency=latency_section(bench),
+        histograms=_histograms(bench),
+        classes=_classes(models),
+        disputes={result: list(_disputes(result, data)) for result in bench.results if data},
+    )
+    with staged(path) as scratch:
+        scratch.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _histograms(bench: Bench) -> dict[str, Any]:
+    """On one axis, which reaches the deadline when that is near."""
+    times = {result: result.latency.times for result in bench.results if result.latency}
+    end = 1.05 * max(map(max, times.values()))
+    deadline = 1000 / bench.fps if bench.fps and 1000 / bench.fps < 3 * end else None
+    end = max(end, 1.05 * (deadline or 0))
+    counts = {r: np.histogram(taken, LATENCY_BINS, (0, end))[0] for r, taken in times.items()}
+    # By the root, so that a single slow frame can be seen.
+    heights = {result: np.sqrt(found / found.max()).tolist() for result, found in counts.items()}
+    return {"end": end, "deadline": deadline, "heights": heights}
+
+
+def _classes(models: Sequence[Result]) -> list[tuple[str, dict[Result, Any]]]:
+    """Each class with every model's AP for it, the largest loss first."""
+    classes: dict[str, dict[Result, Any]] = {}
+    for model in models:
+        if model.evaluation and model.accuracy:
+            for index, found in model.accuracy.classes.items():
+                classes.setdefault(model.evaluation.names[index], {})[model] = found
+
+    def worst_change(entry: tuple[str, dict[Result, Any]]) -> float:
+        aps = entry[1]
+        changes = (aps[m].all_point - aps[m.reference].all_point for m in aps if m.reference in aps)
+        return float(min(changes, default=0))
+
+    return sorted(classes.items(), key=worst_change)
+
+
+def _disputes(result: Result, data: Data) -> Iterator[dict[str, Any]]:
+    if not (result.evaluation and result.reference and result.reference.evaluation):
+        return
+    pairs = list(zip(result.reference.evaluation.detections, result.evaluation.detections))
+    amounts = np.array([disagreement(found, wanted) for wanted, found in pairs])
+    for index in np.argsort(-amounts, kind="stable")[: min(SHOWN_IMAGES, (amounts > 1e-3).sum())]:
+        path = data.samples[index].image
+        picture, encoded = Image.fromarray(read_image(path)[..., ::-1]), io.BytesIO()
+        size = picture.size
+        picture.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
+        picture.save(encoded, "JPEG", quality=80)
+        jpeg = base64.b64encode(encoded.getvalue()).decode()
+        yield {"path": path, "size": size, "jpeg": jpeg, "sides": pairs[index]}

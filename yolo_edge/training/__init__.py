@@ -1,0 +1,1 @@
+"""The paper's training, from nothing or from a checkpoint."""

@@ -1,0 +1,44 @@
+"""A run's three files: the last epoch, the best, and what is needed to go on after an interrupt."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from yolo_edge.errors import InputError
+from yolo_edge.files import check_writable, staged
+
+RESUME_VERSION = 1
+
+
+class Outputs:
+    def __init__(self, last: Path, *inputs: Path) -> None:
+        self.last = last
+        self.best, self.unfinished = (
+            last.with_name(f"{last.stem}.{x}.pt") for x in ("best", "resume")
+        )
+        for path in (self.last, self.best, self.unfinished):
+            check_writable(path, *inputs)
+
+    def save_state(self, identity: str, state: dict[str, Any]) -> None:
+        with staged(self.unfinished) as scratch:
+            torch.save({"format_version": RESUME_VERSION, "identity": identity, **state}, scratch)
+
+    def load_state(self, identity: str) -> dict[str, Any] | None:
+        """`identity` stands for the data and the settings."""
+        if not self.unfinished.exists():
+            return None
+        fix = "Delete it to start again, or choose another -o."
+        try:
+            state: dict[str, Any] = torch.load(self.unfinished, "cpu", weights_only=True)
+            found = state["format_version"], state["identity"]
+        except Exception as error:  # whatever a damaged file happens to raise
+            raise InputError(f"{self.unfinished} is damaged. {fix}") from error
+        if found != (RESUME_VERSION, identity):
+            raise InputError(
+                f"{self.unfinished} is an unfinished run on other data or settings. Repeat that "
+                f"command to finish it. {fix}"
+            )
+        return state
