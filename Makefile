@@ -1,12 +1,13 @@
 # Each target does its own set-up, under .venv*/ and .tools/.
 PYTHON ?= python3
 PYTHON38 ?= python3.8
+PYTHON_NEWEST ?= python3.14
 
 PIP = -m pip install --quiet --constraint constraints.txt
 TOOLKIT = .tools/cuda/nvidia
 TENSORRT_BINDINGS = .tools/tensorrt/8.6 .tools/tensorrt/10.3 .tools/tensorrt/10.16 .tools/tensorrt/11.4
 
-.PHONY: demo test gpu-sim test-robot test-slow lint ptx
+.PHONY: demo test gpu-sim test-robot test-newest test-slow lint ptx
 
 demo: .venv/has-export
 	.venv/bin/yolo-edge demo
@@ -22,6 +23,10 @@ gpu-sim: .venv/has-dev .venv/has-pycuda $(TENSORRT_BINDINGS)
 test-robot: .venv38/has-cpu .venv38/has-pycuda .venv/has-export
 	WORKSTATION_PYTHON=$(CURDIR)/.venv/bin/python .venv38/bin/python -m pytest --robot
 	.venv38/bin/python -m pytest --robot --gpu-sim
+
+# The robot's side on the newest Python that onnxruntime has wheels for, with numpy 2.
+test-newest: .venv-newest/has-cpu .venv/has-export
+	WORKSTATION_PYTHON=$(CURDIR)/.venv/bin/python .venv-newest/bin/python -m pytest --robot
 
 test-slow: .venv/has-dev
 	.venv/bin/python -m pytest -m slow
@@ -54,6 +59,11 @@ ptx: .venv/has-export $(TOOLKIT)
 
 .venv38/has-cpu: pyproject.toml | .venv38/pyvenv.cfg
 	.venv38/bin/python $(PIP) --editable ".[cpu,test]" "numpy==1.24.*"
+	touch $@
+
+.venv-newest/has-cpu: pyproject.toml
+	$(PYTHON_NEWEST) -m venv .venv-newest
+	.venv-newest/bin/python $(PIP) --editable ".[cpu,test]" "numpy>=2"
 	touch $@
 
 %/has-pycuda: | %/pyvenv.cfg $(TOOLKIT)

@@ -154,12 +154,21 @@ def shapes_voc(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def fast_yolo(tmp_path_factory):
-    """A folder with the trained model's two files, calib.txt, and ckpt.onnx with its plan."""
+    """A folder with the trained model's two files, calib.txt, and ckpt.onnx."""
     from yolo_edge.export.pipeline import export_checkpoint
 
     folder, voc = tmp_path_factory.mktemp("fast-yolo"), shared("voc")
     subprocess.run([sys.executable, "-B", shared("fast-yolo/unpack.py"), folder], check=True)
     ids = (voc / "ImageSets/Main/calib.txt").read_text().split()
     (folder / "calib.txt").write_text("".join(f"{voc}/JPEGImages/{i}.jpg\n" for i in ids))
-    export_checkpoint(folder / "ckpt.pt", folder / "ckpt.onnx", calibration=folder / "calib.txt")
+    export_checkpoint(folder / "ckpt.pt", folder / "ckpt.onnx")
     return folder
+
+
+@pytest.fixture(scope="session")
+def planned_fast_yolo(fast_yolo):
+    from yolo_edge.export.pipeline import export_checkpoint
+
+    path = fast_yolo / "planned.onnx"
+    export_checkpoint(fast_yolo / "ckpt.pt", path, calibration=fast_yolo / "calib.txt")
+    return path

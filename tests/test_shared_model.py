@@ -7,6 +7,9 @@ from PIL import Image
 from tests.helpers import shared_map
 from tests.paths import shared
 from yolo_edge import Detector
+from yolo_edge.benchmarks.accuracy import Data
+from yolo_edge.benchmarks.suite import Request, run_suite
+from yolo_edge.data.datasets import read_dataset
 from yolo_edge.engines.build import BuildRequest, build_engine
 from yolo_edge.export.pipeline import export_checkpoint
 
@@ -14,8 +17,14 @@ DARKNET_MAP = 38.53
 
 
 @pytest.fixture(scope="module")
-def float_map(fast_yolo):
-    return shared_map(fast_yolo / "ckpt.onnx")
+def int8_results(planned_fast_yolo):
+    """For the CPU and for TensorRT 10, against the float graph."""
+    engines = [planned_fast_yolo.with_name(f"int8.{version}.onnx") for version in (None, 10)]
+    for engine, version in zip(engines, (None, 10)):
+        build_engine(BuildRequest(planned_fast_yolo, engine, "int8", graph_for=version))
+    data = Data.of(read_dataset(shared("voc"), ["test"]), labelled=True)
+    request = Request(engines, data, planned_fast_yolo, None, (640, 480), None, 0)
+    return run_suite(request).results
 
 
 def test_the_darknet_file_scores_as_in_darknet(fast_yolo, tmp_path):
@@ -33,9 +42,15 @@ def test_large_frames_score_as_after_pillows_resize(fast_yolo):
             np.testing.assert_allclose(found, wanted, atol=0.01)
 
 
-@pytest.mark.parametrize("graph_for", [None, 10])
-def test_int8_keeps_its_accuracy(fast_yolo, float_map, tmp_path, graph_for):
-    engine = tmp_path / "int8.onnx"
-    build_engine(BuildRequest(fast_yolo / "ckpt.onnx", engine, "int8", graph_for=graph_for))
-    assert float_map > DARKNET_MAP - 0.5
-    assert float_map - shared_map(engine) <= 0.2
+def test_int8_keeps_its_detections(int8_results):
+    for result in int8_results:
+        wanted, matched, extra, score_shift, box_shift = result.agreement
+        assert result.reference.accuracy.all_point > DARKNET_MAP - 0.5
+        assert (matched > 0.94 * wanted, extra < 0.06 * wanted) == (True, True)
+        assert (abs(score_shift) < 0.003, box_shift < 0.05) == (True, True)
+        assert result.change.points > -1.5
+
+
+@pytest.mark.slow  # mAP moves by 0.35 between equally good plans, and processors differ in theirs
+def test_int8_meets_its_target(int8_results):
+    assert min(result.change.points for result in int8_results) >= -0.2

@@ -25,7 +25,7 @@ ENCODINGS = {
 
 
 def frame_from_image(image: Any) -> tuple[Frame, str]:
-    """A `sensor_msgs/Image` as a frame and its colour order. The frame shares the message's bytes."""
+    """A `sensor_msgs/Image` as a frame and its colour order. It shares the message's bytes."""
     if image.encoding not in ENCODINGS:
         raise FrameError(
             f"The image's encoding is {image.encoding!r}. Set the camera to one of "

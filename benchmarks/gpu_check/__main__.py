@@ -36,6 +36,7 @@ def run(export: Path, device: int, folder: Path) -> dict[str, Any]:
         "overflow": correctness.check_non_finite,
         "threads": correctness.check_threads,
         "beside torch": correctness.check_beside_torch,
+        "frames on the GPU": correctness.check_frames_on_the_gpu,
         "TensorRT engines": partial(check_engines, export, folder),
     }
     outcomes = {name: _outcome(name, check, device) for name, check in checks.items()}

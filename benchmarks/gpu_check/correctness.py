@@ -128,6 +128,19 @@ def check_beside_torch(device: int) -> str:
     return f"{detectors.result()}, during {products} torch products"
 
 
+def check_frames_on_the_gpu(device: int) -> str:
+    """A torch tensor, cropped so that its rows are padded, through `submit`."""
+    torch, spec = cuda_torch(), cases.make_spec()
+    frame = cases.random_frame(0, 700, 480)
+    with FixedGridDetector(spec, cases.typical_grid(0, spec), device=device) as detector:
+        found, wanted = detector(frame[:, 31:671]), detector.last_input()
+        detector(frame)
+        pending = detector.submit(torch.from_numpy(frame).to(f"cuda:{device}")[:, 31:671])
+        expect(list(pending.result()) == list(found), "a submitted frame gives other boxes")
+        expect(np.array_equal(detector.last_input(), wanted), "a tensor gives another input")
+    return "a cropped torch tensor equals its numpy array"
+
+
 def cuda_torch() -> Any:
     try:
         import torch

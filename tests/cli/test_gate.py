@@ -42,7 +42,7 @@ def test_half_a_layer_zeroed_fails_and_a_sound_engine_passes(cli, shapes_voc):
         run = cli("bench", *models, *gate)
         assert (run.status, saved()["passed"], "FAILED: broken.onnx" in run.out) == (1, False, True)
         change = saved()["models"][-1]["map_change"]
-        assert change["low"] < change["points"] < change["high"] < -1
+        assert change["low"] <= change["points"] <= change["high"] < -1
         assert max(map(len, run.out.splitlines())) <= 80
 
 

@@ -30,14 +30,14 @@ def plan_megabytes(tmp_path):
     return build
 
 
-def test_fast_yolo_for_11(fast_yolo, plan_megabytes, tmp_path):
-    assert 50 < plan_megabytes(fast_yolo / "ckpt.onnx", "fp16", 11) < 60
-    assert 25 < plan_megabytes(fast_yolo / "ckpt.onnx", "int8", 11) < 33
+def test_fast_yolo_for_11(planned_fast_yolo, plan_megabytes, tmp_path):
+    assert 50 < plan_megabytes(planned_fast_yolo, "fp16", 11) < 60
+    assert 25 < plan_megabytes(planned_fast_yolo, "int8", 11) < 33
     assert quantized_activations(tmp_path / "graph.onnx", 11) >= 6
 
 
-def test_fast_yolo_for_8(fast_yolo, plan_megabytes, tmp_path):
-    assert 25 < plan_megabytes(fast_yolo / "ckpt.onnx", "int8", 8) < 33
+def test_fast_yolo_for_8(planned_fast_yolo, plan_megabytes, tmp_path):
+    assert 25 < plan_megabytes(planned_fast_yolo, "int8", 8) < 33
     assert quantized_activations(tmp_path / "graph.onnx", 8) >= 6
 
 

@@ -18,7 +18,7 @@ def test_the_gpu_command_passes_and_reports_no_simulated_timings(tmp_path, index
     report = json.loads((tmp_path / "report.json").read_text())
     statuses = {name: check["status"] for name, check in report["checks"].items()}
     assert statuses.pop("TensorRT engines") == ("passed" if with_tensorrt else "skipped")
-    assert statuses.pop("beside torch") == "skipped"
+    assert statuses.pop("beside torch") == statuses.pop("frames on the GPU") == "skipped"
     assert set(statuses.values()) == {"passed"}
     assert report["timings"] == []
     assert "stands in for the engine" in run.stdout

@@ -13,7 +13,7 @@ from yolo_edge.runtime.frames import Frame
 
 
 class DetectionLog:
-    """One JSON document at the end, or whole lines as they come, which an interrupt leaves valid."""
+    """One JSON document at the end, or whole lines as they come, which outlast an interrupt."""
 
     def __init__(self, path: Path | None, model: Path, as_lines: bool) -> None:
         self._path, self._model = path, model

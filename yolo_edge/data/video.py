@@ -78,7 +78,7 @@ class Reader:
     """OpenCV runs on a thread of its own, since a lost camera can block it for ever."""
 
     def __init__(self, stream: Stream) -> None:
-        if stream.api == cv2.CAP_GSTREAMER and not cv2.videoio_registry.hasBackend(stream.api):  # type: ignore[arg-type]
+        if stream.api == cv2.CAP_GSTREAMER and not cv2.videoio_registry.hasBackend(stream.api):
             raise SetupError(
                 "This OpenCV has no GStreamer: pip's builds lack it. Use JetPack's or your "
                 "distribution's, in a venv made with --system-site-packages."
@@ -163,7 +163,8 @@ class _Feed:
                 self._slot.get_nowait()
         while not self._stopping.is_set():
             with suppress(Full):
-                return self._slot.put(shot, timeout=0.05)
+                self._slot.put(shot, timeout=0.05)
+                break
 
 
 class VideoWriter:

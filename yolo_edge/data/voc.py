@@ -20,7 +20,7 @@ MAX_ANNOTATION_BYTES = 16 << 20
 
 def read_voc(root: Path, splits: Sequence[str], pictures: Path | None = None) -> list[Sample]:
     """`root` is a year's folder, or the devkit's above it."""
-    listing = _find_listing(root, splits or ("test",))
+    listing = _find_listing(root, splits)
     folder = listing.parents[2]
     pictures = pictures or folder / "JPEGImages"
     images = {p.relative_to(pictures).with_suffix("").as_posix(): p for p in images_in(pictures)}

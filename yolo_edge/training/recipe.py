@@ -25,7 +25,7 @@ class Recipe(NamedTuple):
 
 # The paper's rate is 0.01 for a batch of 64.
 FROM_NOTHING = Recipe(epochs=135, batch=16, rate=2.5e-3, is_gentle=False)
-FINE_TUNING = Recipe(epochs=30, batch=8, rate=1e-5, is_gentle=True)
+FINE_TUNING = Recipe(epochs=30, batch=8, rate=3e-5, is_gentle=True)
 
 
 def make_optimizer(network: Network, recipe: Recipe) -> torch.optim.Optimizer:
