@@ -36,6 +36,7 @@ WORKSTATION_ONLY = (
         "kernels",
         "training",
         "test_install.py",
+        "test_docs.py",
         "cli/test_demo.py",
         "test_shared_model.py",
     ),

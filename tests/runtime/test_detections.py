@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pytest
 
 from yolo_edge import Detections
 
@@ -28,3 +29,11 @@ def test_masks_slices_and_indices():
 def test_repr():
     assert repr(FOUND[1]) == "Detections(dog 0.88 at [4, 5, 6, 7])"
     assert repr(FOUND).endswith("and 2 more)")
+
+
+def test_supervisions_form():
+    pytest.importorskip("supervision", reason="it brings a second OpenCV, so it is no test extra")
+    converted = FOUND.to_supervision()
+    assert converted[converted.class_id == 1]["class_name"].tolist() == ["dog"] * 3
+    assert converted.xyxy.tolist() == FOUND.boxes.tolist()
+    assert len(FOUND[:0].to_supervision()) == 0

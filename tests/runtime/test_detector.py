@@ -1,6 +1,7 @@
 """What every backend must do. Runs on the CPU and, with --gpu-sim, on both kinds of GPU."""
 
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -64,6 +65,7 @@ def test_any_strides_and_read_only_frames(open_detector):
     read_only = np.frombuffer(FRAME.tobytes(), np.uint8).reshape(FRAME.shape)
     for frame in (padded[:, 3:-4], np.asfortranarray(FRAME), FRAME[::-1].copy()[::-1], read_only):
         assert_same(detector(frame), wanted)
+    assert_same(detector(FRAME[..., ::-1], color="rgb"), wanted)
 
 
 def test_the_detectors_own_frames(open_detector):
@@ -240,3 +242,14 @@ print(list(detector(frame)) == wanted)
 def test_ctrl_c_is_clean(engine, device):
     run = run_python(INTERRUPTED, engine, device)
     assert (run.returncode, run.stdout, run.stderr) == (0, "True\n", "")
+
+
+@pytest.mark.slow
+def test_memory_is_flat_over_100000_frames(open_detector):
+    detector, resident = open_detector(), []
+    frames = [make_scene(seed, 100 + seed, 100).frame for seed in range(50)]
+    for _ in range(10):
+        for index in range(10_000):
+            detector(frames[index % 50]) if index % 4 else detector.submit(frames[index % 50])
+        resident.append(4096 * int(Path("/proc/self/statm").read_text().split()[1]))
+    assert resident[-1] - resident[0] < 1e6

@@ -132,16 +132,21 @@ def _resampled_areas(
     (ranks,) = hits.nonzero()
     block_count = weights.shape[1]
     areas, best = np.zeros(len(weights)), np.zeros((len(weights), 1), np.float32)
+    end = len(blocks)
+    seen_before, hit_before = (
+        np.bincount(b, minlength=block_count) for b in (blocks, blocks[ranks])
+    )
     for start in reversed(range(0, len(ranks), RESAMPLED_HITS)):
         chunk = ranks[start : start + RESAMPLED_HITS]
         span = slice(chunk[0], chunk[-1] + 1)
+        seen_before -= np.bincount(blocks[chunk[0] : end], minlength=block_count)
+        hit_before -= np.bincount(blocks[chunk], minlength=block_count)
+        end = chunk[0]
         next_hit = hits[span].cumsum() - hits[span]
         steps = np.bincount(next_hit * block_count + blocks[span], None, len(chunk) * block_count)
-        seen = steps.reshape(-1, block_count).cumsum(axis=0)
-        seen += np.bincount(blocks[: chunk[0]], minlength=block_count)
+        seen = steps.reshape(-1, block_count).cumsum(axis=0) + seen_before
         drawn = weights[:, blocks[chunk]]
-        earlier = weights @ np.bincount(blocks[ranks[:start]], minlength=block_count)
-        found = drawn.cumsum(axis=1) + earlier[:, np.newaxis].astype(np.float32)
+        found = drawn.cumsum(axis=1) + weights @ hit_before[:, np.newaxis].astype(np.float32)
         precision = found / np.maximum(weights @ seen.T.astype(np.float32), 1)
         envelope = np.maximum.accumulate(np.maximum(precision, best)[:, ::-1], axis=1)[:, ::-1]
         areas += (envelope * drawn).sum(axis=1)

@@ -90,6 +90,9 @@ def check_frame(frame: object, color: str) -> tuple[Frame | DeviceFrame, ColorOr
     check_size(frame.shape[0], frame.shape[1], order)
     if isinstance(frame, DeviceFrame):
         frame.check_layout(order)
+    elif order.channels == 3 and frame.strides[2] == -1:
+        # `frame[..., ::-1]` is common, and numpy would copy it a byte at a time.
+        return frame[..., ::-1], COLOR_ORDERS[color[::-1]]
     return frame, order
 
 

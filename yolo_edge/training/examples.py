@@ -18,6 +18,7 @@ from yolo_edge.models.loss import encode_targets
 from yolo_edge.runtime.frames import Frame
 from yolo_edge.runtime.preprocess import float_input
 from yolo_edge.spec import ModelSpec
+from yolo_edge.training.recipe import Recipe
 
 JITTER = 0.2  # of the image's size, for each edge: so both scale and position change
 COLOUR_GAIN = 1.5  # the most, for exposure and for saturation
@@ -26,10 +27,13 @@ BORDER = (127, 127, 127)
 
 
 class Examples:
-    def __init__(self, samples: Sequence[Sample], spec: ModelSpec, batch: int, seed: int) -> None:
+    def __init__(
+        self, samples: Sequence[Sample], spec: ModelSpec, recipe: Recipe, seed: int
+    ) -> None:
         self._samples, self._spec, self._seed = samples, spec, seed
         self._truths = truths_for(samples, spec.names)
-        self.steps = -(-len(samples) // batch)
+        self.steps = -(-len(samples) // recipe.batch)
+        self._augmented = recipe.augmented
 
     def epoch(self, number: int) -> Iterator[tuple[Tensor, Tensor]]:
         """Images and targets, which depend only on the seed and `number`."""
@@ -42,18 +46,20 @@ class Examples:
         for index in indices:
             boxes, class_ids, difficult, _ = self._truths[index]
             rng = np.random.default_rng([self._seed, epoch, index + 1])
-            frame, boxes, visible = jitter(read_image(self._samples[index].image), boxes, rng)
-            images.append(float_input(recolour(frame, rng), self._spec))
+            strength = float(rng.random() < self._augmented)
+            frame = read_image(self._samples[index].image)
+            frame, boxes, visible = jitter(frame, boxes, rng, strength * JITTER)
+            images.append(float_input(recolour(frame, rng) if strength else frame, self._spec))
             objects.append(torch.tensor(np.column_stack([boxes, class_ids])[visible & ~difficult]))
         return torch.from_numpy(np.concatenate(images)), encode_targets(objects, self._spec.side)
 
 
 def jitter(
-    frame: Frame, boxes: Doubles, rng: np.random.Generator
+    frame: Frame, boxes: Doubles, rng: np.random.Generator, most: float = JITTER
 ) -> tuple[Frame, Doubles, np.typing.NDArray[np.bool_]]:
     """A random window, the boxes as fractions of it, and which of them are still in view."""
     size = np.array(frame.shape[1::-1])
-    start, end = (rng.uniform(-JITTER, JITTER, (2, 2)) * size + [(0, 0), size]).round()
+    start, end = (rng.uniform(-most, most, (2, 2)) * size + [(0, 0), size]).round()
     extent = np.maximum(end - start, 1).astype(int)
     shift = np.column_stack([np.eye(2), -start])
     window = cv2.warpAffine(

@@ -42,7 +42,7 @@ class Trainer:
         self._scaler = torch.amp.GradScaler(enabled=self._mixed)
 
     def run(self, samples: Sequence[Sample], validation: Sequence[Sample], out: Outputs) -> None:
-        examples = Examples(samples, self._spec, self._recipe.batch, self._seed)
+        examples = Examples(samples, self._spec, self._recipe, self._seed)
         data = (Data.of(part, labelled=True).fingerprint for part in (samples, validation))
         weights = sum(tensor.double().sum().item() for tensor in self._network.parameters())
         identity = repr((*data, asdict(self._spec), self._recipe[1:], self._seed, f"{weights:.8g}"))

@@ -20,12 +20,13 @@ class Recipe(NamedTuple):
     epochs: int
     batch: int
     rate: float
+    augmented: float  # the share of the images
     is_gentle: bool  # Adam on the last layers, with batch norm frozen; else SGD on them all
 
 
 # The paper's rate is 0.01 for a batch of 64.
-FROM_NOTHING = Recipe(epochs=135, batch=16, rate=2.5e-3, is_gentle=False)
-FINE_TUNING = Recipe(epochs=30, batch=8, rate=3e-5, is_gentle=True)
+FROM_NOTHING = Recipe(epochs=135, batch=16, rate=2.5e-3, augmented=1, is_gentle=False)
+FINE_TUNING = Recipe(epochs=30, batch=8, rate=2e-5, augmented=0.5, is_gentle=True)
 
 
 def make_optimizer(network: Network, recipe: Recipe) -> torch.optim.Optimizer:
