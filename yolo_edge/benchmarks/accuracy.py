@@ -107,7 +107,7 @@ def check_classes(samples: Sequence[Sample], names: Sequence[str]) -> None:
 
 
 def some(names: Collection[str], most: int = 24) -> str:
-    shown = ", ".join(sorted(names)[:most]) or "none"
+    shown = ", ".join(n if n.isprintable() else repr(n) for n in sorted(names)[:most]) or "none"
     return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from yolo_edge.data.dataset import Sample
+from yolo_edge.data.names import ordered_names
 from yolo_edge.documents import read_json
 from yolo_edge.errors import InputError
 
@@ -19,8 +20,10 @@ MAX_COCO_BYTES = 1 << 30
 def read_coco(path: Path, folder: Path | None = None) -> list[Sample]:
     content = read_json(path, MAX_COCO_BYTES)
     try:
-        names = {key: str(c["name"]).strip() for key, c in _by_id(content, "categories").items()}
-        images, classes = _by_id(content, "images"), tuple(names.values())
+        categories = _by_id(content, "categories")
+        classes = ordered_names([entry["name"] for entry in categories.values()], "`categories`")
+        names = dict(zip(categories, classes))
+        images = _by_id(content, "images")
         objects: dict[str, list[Any]] = {key: [] for key in images}
         for item in content["annotations"]:
             for key, known in (("image_id", images), ("category_id", names)):
