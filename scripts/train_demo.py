@@ -22,7 +22,7 @@ from yolo_edge.training.recipe import FROM_NOTHING
 from yolo_edge.training.start import from_nothing
 
 SEEDS = range(1_000_000, 1_002_000)  # the demo, the probes and the tests use small ones
-EPOCHS = 12
+EPOCHS = 60
 
 
 def toy_architecture() -> Architecture:
