@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,7 +53,7 @@ class Result:
         low, high = np.percentile(np.subtract(ours.resampled, theirs.resampled), (2.5, 97.5))
         return Change(ours.all_point - theirs.all_point, float(low), float(high))
 
-    @property
+    @cached_property  # the table, the JSON and the report all ask
     def agreement(self) -> Agreement | None:
         if not (self.evaluation and self.reference and self.reference.evaluation):
             return None

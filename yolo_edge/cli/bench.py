@@ -57,7 +57,6 @@ def bench(
 ) -> None:
     """Measure frame-to-boxes latency, and each engine's parity with its reference."""
     from yolo_edge.benchmarks.accuracy import Data
-    from yolo_edge.benchmarks.report import write_report
     from yolo_edge.benchmarks.saved import to_json
     from yolo_edge.benchmarks.suite import Request, run_suite
     from yolo_edge.benchmarks.tables import latency_section, parity_section
@@ -92,6 +91,8 @@ def bench(
     if json is not None:
         write_json(json, to_json(measured))
     if report is not None:
+        from yolo_edge.benchmarks.report import write_report
+
         write_report(report, measured, scored)
     if measured.verdict:
         print(f"\n{textwrap.fill(measured.verdict, WIDTH)}")

@@ -7,7 +7,8 @@ import numpy as np
 from yolo_edge.data.scenes import make_textured_frame
 from yolo_edge.errors import SetupError
 from yolo_edge.runtime.buffers import FrameBuffers
-from yolo_edge.runtime.decode import Thresholds, decode
+from yolo_edge.runtime.decode import decode
+from yolo_edge.runtime.detector import DEFAULT_THRESHOLDS
 from yolo_edge.runtime.device import Gpu
 from yolo_edge.runtime.frames import COLOR_ORDERS
 from yolo_edge.runtime.gpu import NON_BLOCKING
@@ -16,7 +17,6 @@ from yolo_edge.runtime.preprocess import float_input
 from yolo_edge.spec import VOC_NAMES, ModelSpec
 
 SPEC = ModelSpec(7, 2, VOC_NAMES, 448, 448, "pillow")
-THRESHOLDS = Thresholds(0.2, 0.4, 100)
 WIDTH, HEIGHT = 640, 480
 
 
@@ -46,7 +46,7 @@ def _disagreeing(gpu: Gpu) -> str | None:
     )
     grid[:] = np.random.default_rng(0).random(SPEC.grid_shape) ** 2
     address, order = buffers.place(frame, COLOR_ORDERS["bgr"])
-    kernels.describe_frame(address, WIDTH, HEIGHT, 3 * WIDTH, order, THRESHOLDS)
+    kernels.describe_frame(address, WIDTH, HEIGHT, 3 * WIDTH, order, DEFAULT_THRESHOLDS)
     kernels.enqueue_preprocess()
     cuda.memcpy_dtoh_async(image, kernels.image, stream)
     cuda.memcpy_htod_async(kernels.grid, grid, stream)
@@ -54,5 +54,5 @@ def _disagreeing(gpu: Gpu) -> str | None:
     stream.synchronize()
     if not np.allclose(image, float_input(frame, SPEC), rtol=0, atol=1.5 / 255):
         return "preprocessing"
-    wanted = decode(grid, SPEC, THRESHOLDS, WIDTH, HEIGHT)
+    wanted = decode(grid, SPEC, DEFAULT_THRESHOLDS, WIDTH, HEIGHT)
     return None if list(kernels.detections()) == list(wanted) else "decode + NMS"
