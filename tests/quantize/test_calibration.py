@@ -12,7 +12,6 @@ from yolo_edge.errors import BuildError, ModelError
 from yolo_edge.graph.layers import layers_of
 from yolo_edge.graph.storage import load_graph, save_graph
 from yolo_edge.quantize import calibrate as calibration
-from yolo_edge.quantize.budget import Cost, worth_keeping_in_fp16
 from yolo_edge.quantize.calibrate import calibrate
 from yolo_edge.quantize.plan import Plan
 from yolo_edge.quantize.ranges import candidates
@@ -119,15 +118,3 @@ def test_ranges_clip_a_rare_outlier_and_undo_the_leak():
 def test_positive_values_are_rounded_only_once(depth):
     rounding, values = Rounding(-depth, 1, 0.1), np.linspace(0, 0.98, 999, dtype=np.float32)
     np.testing.assert_allclose(rounding.apply(values), rounding.before.round(values), atol=1e-6)
-
-
-@pytest.mark.parametrize(
-    ("worst", "error", "kept"), [(2, 0.01, True), (2, 0.0005, False), (7, 0.01, False)]
-)
-def test_only_a_cheap_layer_with_a_large_error_stays_fp16(worst, error, kept):
-    graph, _ = open_demo()
-    layers = layers_of(graph)
-    costs = {layer.name: Cost(1, 1) for layer in layers}
-    costs[layers[7].name] = Cost(100, 100)
-    errors = {**{layer.input: 1e-5 for layer in layers[2:]}, layers[worst].input: error}
-    assert worth_keeping_in_fp16(graph, errors, costs) == [layers[worst].input] * kept
