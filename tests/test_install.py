@@ -12,6 +12,7 @@ from packaging.requirements import Requirement
 from tests.paths import ROOT
 
 JETPACKS = {5: ("3.8", "2_31"), 6: ("3.10", "2_35"), 7: ("3.12", "2_39")}  # Python and glibc
+OTHER_HOST = "6.8.0-51-generic"  # the kernel that pip sees while a Jetson's image is built on a PC
 
 
 def run(*command, **options):
@@ -20,14 +21,13 @@ def run(*command, **options):
     return done.stdout
 
 
-def jetson_requirements(jetpack):
-    jetson = {"platform_release": "5.15.148-tegra", "platform_machine": "aarch64"}
-    jetson["python_version"] = JETPACKS[jetpack][0]
+def requirements(extras, release="5.15.148-tegra", machine="aarch64"):
+    host = {"platform_release": release, "platform_machine": machine}
     return [
         f"{wanted.name}{wanted.specifier}"
         for wanted in map(Requirement, requires("yolo-edge"))
         if not wanted.marker
-        or any(wanted.marker.evaluate({**jetson, "extra": extra}) for extra in ("tensorrt", "cpu"))
+        or any(wanted.marker.evaluate({**host, "extra": extra}) for extra in extras.split(","))
     ]
 
 
@@ -48,11 +48,22 @@ def test_it_runs_the_demo(tmp_path, form):
     assert "mAP" in run(sys.executable, "-S", "-m", "yolo_edge", "demo", cwd=tmp_path, env=paths)
 
 
-@pytest.mark.parametrize("jetpack", JETPACKS)
-def test_a_jetson_keeps_its_own_packages(jetpack):
-    wanted = jetson_requirements(jetpack)
-    assert "numpy<2" in wanted
+@pytest.mark.parametrize(
+    ("extras", "release"),
+    [("jetson,cpu", "5.15.148-tegra"), ("tensorrt,cpu", "5.10.120-tegra"), ("jetson", OTHER_HOST)],
+)
+def test_a_jetson_keeps_its_own_packages(extras, release):
+    wanted = requirements(extras, release)
+    assert {"numpy<2", "pycuda>=2024.1", "onnx>=1.17"} <= set(wanted)
     assert not [name for name in wanted if name.startswith(("opencv", "tensorrt", "torch"))]
+
+
+@pytest.mark.parametrize("machine", ["x86_64", "aarch64"])
+@pytest.mark.parametrize("extra", ["export", "cpu", "tensorrt", "tensorrt-cu12"])
+def test_any_other_machine_gets_opencv_and_its_own_tensorrt(machine, extra):
+    names = {Requirement(wanted).name for wanted in requirements(extra, OTHER_HOST, machine)}
+    assert "opencv-python-headless" in names
+    assert names & {"tensorrt", "tensorrt-cu12"} == {extra} - {"export", "cpu"}
 
 
 @pytest.mark.slow
@@ -64,7 +75,8 @@ def test_each_jetpack_resolves_for_aarch64(jetpack):
     command += ["--only-binary", ":all:"]
     command += ["-c", ROOT / f"engines/jetpack{jetpack}.txt", "--no-header"]
     # pycuda has no wheels, and cannot state its needs without CUDA's toolkit.
-    wanted = [name for name in jetson_requirements(jetpack) if not name.startswith("pycuda")]
+    wanted = [name for name in requirements("jetson", OTHER_HOST) if not name.startswith("pycuda")]
+    wanted += ["onnxruntime>=1.19"]
     pins = run(*command, input="\n".join([*wanted, "pytools", "platformdirs", "mako"])).split()
     assert any(pin.startswith("numpy==1.") for pin in pins)
     assert not [pin for pin in pins if pin.startswith(("opencv", "tensorrt", "torch"))]
