@@ -7,7 +7,7 @@ PIP = -m pip install --quiet --constraint constraints.txt
 TOOLKIT = .tools/cuda/nvidia
 TENSORRT_BINDINGS = .tools/tensorrt/8.6 .tools/tensorrt/10.3 .tools/tensorrt/10.16 .tools/tensorrt/11.4
 
-.PHONY: demo test gpu-sim test-robot test-newest test-slow lint ptx
+.PHONY: demo test gpu-sim test-robot test-newest test-slow lint ptx demo-export
 
 demo: .venv/has-export
 	.venv/bin/yolo-edge demo
@@ -38,6 +38,9 @@ lint: .venv/has-dev
 
 ptx: .venv/has-export $(TOOLKIT)
 	.venv/bin/python scripts/build_ptx.py $(TOOLKIT)/cuda_nvrtc/lib/libnvrtc.so.11.2
+
+demo-export: .venv/has-export
+	.venv/bin/python -m scripts.export_demo
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv

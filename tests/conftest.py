@@ -42,6 +42,7 @@ WORKSTATION_ONLY = (
     ),
     *("engines/test_nvidia_builder.py", "benchmarks/test_outside_evaluator.py"),
     *("gpu_sim/test_tensorrt_api.py", "gpu_sim/test_mutations.py", "gpu_sim/test_parity.py"),
+    *("gpu_sim/test_every_network.py", "benchmarks/test_demo_export.py"),
 )
 
 Run = namedtuple("Run", "status out err")

@@ -55,16 +55,27 @@ def shared_map(model):
     return shared_scores(model).all_point
 
 
+def assert_int8_keeps_its_detections(map_change, wanted, matched, extra, score_shift, box_shift):
+    assert (matched > 0.94 * wanted, extra < 0.06 * wanted) == (True, True)
+    assert (abs(score_shift) < 0.003, box_shift < 0.05) == (True, True)
+    assert map_change > -1.5
+
+
 def write_case(name, folder):
     """Write a conformance case's checkpoint; return its path and what its user must say of it."""
-    from yolo_edge.export.readers import Hints
-
     path = shared(f"checkpoints/cases/{name}.json")
     case = json.loads(path.read_text())
     checkpoint = folder / case["file_name"]
     maker = shared("checkpoints/make_checkpoint.py")
     subprocess.run([sys.executable, "-B", maker, path, checkpoint], check=True)
-    return checkpoint, Hints(
+    return checkpoint, case_hints(case)
+
+
+def case_hints(case):
+    from yolo_edge.export.readers import Hints
+
+    name = case["name"]
+    return Hints(
         cfg=shared(f"checkpoints/{case['cfg']}") if name == "darknet-custom" else None,
         dialect=f"zjykzj-s{case['S']}" if name.startswith("zjykzj") else None,
         names=VOC_NAMES if name.startswith("tanjeffreyz") else None,

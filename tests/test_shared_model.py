@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.helpers import shared_map
+from tests.helpers import assert_int8_keeps_its_detections, shared_map
 from tests.paths import shared
 from yolo_edge import Detector
 from yolo_edge.benchmarks.accuracy import Data
@@ -44,11 +44,8 @@ def test_large_frames_score_as_after_pillows_resize(fast_yolo):
 
 def test_int8_keeps_its_detections(int8_results):
     for result in int8_results:
-        wanted, matched, extra, score_shift, box_shift = result.agreement
         assert result.reference.accuracy.all_point > DARKNET_MAP - 0.5
-        assert (matched > 0.94 * wanted, extra < 0.06 * wanted) == (True, True)
-        assert (abs(score_shift) < 0.003, box_shift < 0.05) == (True, True)
-        assert result.change.points > -1.5
+        assert_int8_keeps_its_detections(result.change.points, *result.agreement)
 
 
 @pytest.mark.slow  # mAP moves by 0.35 between equally good plans, and processors differ in theirs

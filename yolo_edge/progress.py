@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Iterator, Sequence, TypeVar
+import threading
+import time
+from contextlib import contextmanager
+from typing import Callable, Iterator, Sequence, TypeVar
 
 from rich.console import Console, RenderableType
+from rich.live import Live
 from rich.progress import Progress
+from rich.text import Text
 
 T = TypeVar("T")
+
+SECONDS_BETWEEN_LOG_LINES = 30.0
 
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
@@ -25,6 +32,29 @@ def bars() -> Progress:
         refresh_per_second=2,
         disable=not _console.is_terminal,
     )
+
+
+@contextmanager
+def elapsed_time(describe: Callable[[], str]) -> Iterator[None]:
+    """A clock for work that reports no progress: live in a terminal, and as lines in a log."""
+    start, done = time.monotonic(), threading.Event()
+
+    def text() -> Text:
+        minutes, seconds = divmod(int(time.monotonic() - start), 60)
+        return Text(f"{describe()} ({minutes}:{seconds:02} elapsed)")
+
+    def log() -> None:
+        while not _console.is_terminal and not done.wait(SECONDS_BETWEEN_LOG_LINES):
+            say(text())
+
+    logging = threading.Thread(target=log, daemon=True)
+    logging.start()
+    try:
+        with Live(console=_console, get_renderable=text, transient=True, redirect_stdout=False):
+            yield
+    finally:
+        done.set()
+        logging.join()
 
 
 def track(items: Sequence[T], description: str) -> Iterator[T]:

@@ -9,7 +9,7 @@ import tempfile
 import warnings
 from functools import partial
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, Iterable
 
 import cv2
 import numpy as np
@@ -18,14 +18,17 @@ from benchmarks.gpu_check import correctness
 from benchmarks.gpu_check.cases import DEMO_EXPORT
 from benchmarks.gpu_check.correctness import CheckError, Skipped
 from benchmarks.gpu_check.timing import Timing, time_frames, time_kernels
-from benchmarks.gpu_check.with_tensorrt import check_engines, tensorrt_version, time_engines
+from benchmarks.gpu_check.with_tensorrt import check_engine, tensorrt_version, time_engine
 from yolo_edge import YoloEdgeError
 from yolo_edge.files import write_json
 from yolo_edge.progress import say
 from yolo_edge.runtime.device import Gpu, open_gpu
+from yolo_edge.runtime.record import PRECISIONS
 
 TURNS = 50
 SIMULATED = "Simulated"  # how the tests' driver names its devices
+
+Race = Callable[[int, int], Iterable[Timing]]  # takes the device, and the number of turns
 
 
 def run(export: Path, device: int, folder: Path) -> dict[str, Any]:
@@ -37,21 +40,29 @@ def run(export: Path, device: int, folder: Path) -> dict[str, Any]:
         "threads": correctness.check_threads,
         "beside torch": correctness.check_beside_torch,
         "frames on the GPU": correctness.check_frames_on_the_gpu,
-        "TensorRT engines": partial(check_engines, export, folder),
     }
     outcomes = {name: _outcome(name, check, device) for name, check in checks.items()}
-    passed = all(outcome["status"] != "FAILED" for outcome in outcomes.values())
+    kernels_passed = _none_failed(outcomes)
+    for precision in PRECISIONS:
+        name, check = f"TensorRT {precision}", partial(check_engine, export, folder, precision)
+        outcomes[name] = _outcome(name, check, device)
+
+    races: dict[str, Race] = {"kernel timings": time_kernels, "frame timings": time_frames}
+    for precision in ("fp16", "int8"):
+        if outcomes[f"TensorRT {precision}"]["status"] == "passed":
+            races[f"{precision} timings"] = partial(time_engine, export, folder, precision)
     simulated = gpu.name.startswith(SIMULATED)
     timings: list[Timing] = []
-    if passed:
-        say("Timing")
-        turns = 1 if simulated else TURNS
-        timings += [*time_kernels(device, turns), *time_frames(device, turns)]
-        if tensorrt_version():
-            timings += time_engines(export, folder, device, turns)
+
+    def measure(race: Race, device: int) -> str:
+        timings.extend(race(device, 1 if simulated else TURNS))
+        return "ran to the end"
+
+    for name, race in races.items() if kernels_passed else ():
+        outcomes[name] = _outcome(name, partial(measure, race), device)
     return {
         "system": _system(gpu),
-        "passed": passed,
+        "passed": _none_failed(outcomes),
         "checks": outcomes,
         "timings": [] if simulated else [timing._asdict() for timing in timings],
     }
@@ -65,6 +76,12 @@ def _outcome(name: str, check: Callable[[int], str], device: int) -> dict[str, s
         return {"status": "skipped", "detail": str(reason)}
     except (CheckError, YoloEdgeError, RuntimeWarning) as problem:
         return {"status": "FAILED", "detail": str(problem)}
+    except Exception as problem:  # whatever a driver or TensorRT raises belongs in the report
+        return {"status": "FAILED", "detail": repr(problem)}
+
+
+def _none_failed(outcomes: dict[str, dict[str, str]]) -> bool:
+    return all(outcome["status"] != "FAILED" for outcome in outcomes.values())
 
 
 def _system(gpu: Gpu) -> dict[str, object]:
@@ -85,10 +102,11 @@ def _print(report: dict[str, Any]) -> None:
     print("; ".join(f"{key}: {value}" for key, value in report["system"].items()))
     print("\n| Check | Result | |\n|---|---|---|")
     for name, outcome in report["checks"].items():
-        print(f"| {name} | {outcome['status']} | {outcome['detail']} |")
+        detail = " ".join(outcome["detail"].split()).replace("|", "\\|")  # to stay in its cell
+        print(f"| {name} | {outcome['status']} | {detail} |")
     print("\nA device-to-device copy stands in for the engine, except where a row names one.")
     if not report["timings"]:
-        print("No timings: they come only from a real GPU that passes every check.")
+        print("No timings: they come only from a real GPU whose kernels pass their checks.")
         return
     print("\n| Timing | p50 (us) | p99 (us) | times yolo-edge's |\n|---|--:|--:|--:|")
     for name, *figures in map(dict.values, report["timings"]):

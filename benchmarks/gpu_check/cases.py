@@ -12,9 +12,9 @@ from yolo_edge.runtime.decode import Floats
 from yolo_edge.runtime.frames import COLOR_ORDERS, Frame
 from yolo_edge.spec import Letterbox, ModelSpec
 
-# The demo model with its INT8 plan, so that a Jetson needs no torch. It is also the tests' proof
-# that format 1 still opens: never export it again.
-DEMO_EXPORT = Path(__file__).with_name("shapes.onnx")
+# The demo model with its INT8 plan, shipped so that a Jetson needs no torch. `make demo-export`
+# writes it, and a test fails when today's code would write another.
+DEMO_EXPORT = Path(__file__).with_name("demo.onnx")
 LETTERBOXES = (None, Letterbox(0), Letterbox(114, upscale=False))
 
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import multiprocessing
 import re
 import shutil
 import subprocess
-from contextlib import ExitStack
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from pathlib import Path
 from typing import Iterator
 
-from benchmarks.gpu_check.correctness import Skipped
+from benchmarks.gpu_check.correctness import CheckError, Skipped
 from benchmarks.gpu_check.recipes import Recipe, opencv_recipe
 from benchmarks.gpu_check.timing import Timing, race
 from yolo_edge import Detector, SetupError
@@ -18,7 +19,6 @@ from yolo_edge.engines.build import BuildRequest, build_engine
 from yolo_edge.progress import say
 from yolo_edge.runtime.device import open_gpu
 from yolo_edge.runtime.plan import PlanEngine
-from yolo_edge.runtime.record import PRECISIONS
 from yolo_edge.runtime.trt import import_tensorrt
 
 JETPACK_TOOLS = "/usr/src/tensorrt/bin"
@@ -31,42 +31,36 @@ def tensorrt_version() -> str | None:
         return None
 
 
-def check_engines(export: Path, folder: Path, device: int) -> str:
+def check_engine(export: Path, folder: Path, precision: str, device: int) -> str:
+    """Build in a process of its own, so that even a crash of TensorRT costs only this row."""
     if tensorrt_version() is None:
         raise Skipped("TensorRT is not installed")
-    errors = []
-    for precision in PRECISIONS:
-        engine = folder / f"{precision}.engine"
-        built = build_engine(BuildRequest(export, engine, precision, on_gpu=True, device=device))
-        errors.append(f"{precision} {built.probe_error:.1%}")
-    return f"probe errors: {', '.join(errors)}"
+    request = BuildRequest(export, folder / f"{precision}.engine", precision, True, device=device)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        try:
+            built = pool.submit(build_engine, request).result()
+        except BrokenProcessPool:
+            raise CheckError("the build crashed, or was killed for lack of memory") from None
+    return f"{built.probe_error:.1%} from the float model on its probes"
 
 
-def time_engines(export: Path, folder: Path, device: int, turns: int) -> Iterator[Timing]:
+def time_engine(
+    export: Path, folder: Path, precision: str, device: int, turns: int
+) -> Iterator[Timing]:
+    """Race the engine that `check_engine` left in `folder`."""
     gpu, frames = open_gpu(device), [make_scene(seed, 640, 480).frame for seed in range(4)]
-    for precision in ("fp16", "int8"):
-        path = folder / f"{precision}.engine"
-        with Detector(path, device=device) as ours, gpu:
-            runners: dict[str, Recipe] = {
-                "yolo-edge": ours,
-                "OpenCV and numpy": opencv_recipe(
-                    gpu, ours.record.spec, PlanEngine(path, ours.record, gpu)
-                ),
-            }
-            timings = race(runners, frames, turns, f"{precision} engine, ")
-            runners.clear()
-        yield from timings
-        yield from time_trtexec(export, precision, device, timings[0].p50_us)
-
-    with_gemm = folder / "gemm.engine"
-    build_engine(BuildRequest(export, with_gemm, "int8", True, device=device, keep_gemm=True))
-    with ExitStack() as stack:
-        forms = {
-            form: stack.enter_context(Detector(path, device=device))
-            for form, path in (("1x1 convolution", folder / "int8.engine"), ("Gemm", with_gemm))
+    path = folder / f"{precision}.engine"
+    with Detector(path, device=device) as ours, gpu:
+        runners: dict[str, Recipe] = {
+            "yolo-edge": ours,
+            "OpenCV and numpy": opencv_recipe(
+                gpu, ours.record.spec, PlanEngine(path, ours.record, gpu)
+            ),
         }
-        timings = race(forms, frames, turns, "int8 engine, fully connected layers as ")
+        timings = race(runners, frames, turns, f"{precision} engine, ")
+        runners.clear()
     yield from timings
+    yield from time_trtexec(export, precision, device, timings[0].p50_us)
 
 
 def time_trtexec(export: Path, precision: str, device: int, ours_us: float) -> Iterator[Timing]:

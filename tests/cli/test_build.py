@@ -46,7 +46,8 @@ def test_writes_the_engine_and_its_record(cli, flags, name):
 
 
 def test_graph_for_prints_that_versions_flags(cli):
-    assert "--fp16 --int8" in cli("build", "--int8", "--graph-for", 8).out
+    flags = "--tacticSources=-CUBLAS,-CUBLAS_LT,-CUDNN --fp16 --int8 --precisionConstraints=prefer"
+    assert flags in cli("build", "--int8", "--graph-for", 8).out
     assert "'--onnx=a b.onnx' --noTF32\n" in cli("build", "--graph-for", 11, "-o", "a b.onnx").out
 
 

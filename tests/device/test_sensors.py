@@ -9,11 +9,12 @@ from yolo_edge.benchmarks import power
 from yolo_edge.device import desktop, jetson
 from yolo_edge.device.reading import Reading
 from yolo_edge.device.system import open_sensors
+from yolo_edge.runtime import host
 
 
 @pytest.fixture
 def root(tmp_path, monkeypatch):
-    monkeypatch.setattr(jetson, "ROOT", tmp_path)
+    monkeypatch.setattr(host, "ROOT", tmp_path)
     return tmp_path
 
 
@@ -24,6 +25,21 @@ def test_each_board(root, board):
     assert jetson.Jetson().model == f"NVIDIA Jetson {board}"
     (root / "sys/class/thermal/cooling_device1/cur_state").write_text("3")
     assert open_sensors(None)().throttled
+
+
+def test_only_new_overcurrent_events_are_throttling(root):
+    write_board(root, "Orin Nano")
+    counters = root / "sys/class/hwmon/hwmon3"
+    counters.mkdir(parents=True)
+    for alarm in (1, 2, 3):
+        (counters / f"oc{alarm}_event_cnt").write_text("27\n")
+    read = open_sensors(0)
+    assert read().throttled is False
+    for alarm in (1, 2, 3):
+        (counters / f"oc{alarm}_event_cnt").write_text("28\n")
+        assert [read().throttled, read().throttled] == [True, False]
+    (root / "sys/class/thermal/cooling_device1/cur_state").write_text("3")
+    assert read().throttled
 
 
 def test_a_rail_that_cannot_be_read_gives_no_partial_sum(root):

@@ -9,13 +9,14 @@ import re
 
 import tensorrt_bindings as real
 
-from tests.gpu_sim.tensorrt_double import WEAK_TYPING_FLAGS, pose_as
+from tests.gpu_sim.tensorrt_double import LIBRARY_TACTICS, WEAK_TYPING_FLAGS, pose_as
 from yolo_edge.engines.tensorrt_progress import build_progress
 from yolo_edge.runtime.trt import fresh_logger, logged_cause
 
 # What the product asks about, or must not touch, because some version lacks it.
 OPTIONAL = (
     *(("BuilderFlag", flag) for flag in WEAK_TYPING_FLAGS),
+    *(("TacticSource", source) for source in LIBRARY_TACTICS),
     ("NetworkDefinitionCreationFlag", "EXPLICIT_BATCH"),
     ("IBuilderConfig", "progress_monitor"),
     ("ILayer", "precision"),

@@ -1,9 +1,11 @@
 """A TensorRT that poses as one version, with no more of its API than the product may use.
 
 `test_tensorrt_api.py` holds every name and signature here to that version's real bindings.
+It refuses what `parser_rules.py` and `builder_rules.py` say that the version refuses.
 """
 
 import enum
+import os
 import pickle
 import types
 from collections import namedtuple
@@ -11,12 +13,23 @@ from pathlib import Path
 
 import onnx
 
+from tests.gpu_sim import builder_rules, parser_rules
 from tests.gpu_sim.tensorrt_runtime import has_context, runtime_classes
 
-VERSIONS = ("8.6.1", "10.3.0", "10.16.1", "11.4.0")
-WEAK_TYPING_FLAGS = ("FP16", "INT8", "OBEY_PRECISION_CONSTRAINTS")
+VERSIONS = ("8.5.2.2", "8.6.1", "10.3.0", "10.16.1", "11.4.0")
+WEAK_TYPING_FLAGS = ("FP16", "INT8", "OBEY_PRECISION_CONSTRAINTS", "PREFER_PRECISION_CONSTRAINTS")
+LIBRARY_TACTICS = ("CUBLAS", "CUBLAS_LT", "CUDNN")
+OWN_TACTICS = ("EDGE_MASK_CONVOLUTIONS", "JIT_CONVOLUTIONS")
+PROTOBUF_WARNINGS = (
+    b"[libprotobuf WARNING google/protobuf/io/coded_stream.cc:604] Reading dangerously large "
+    b"protocol message.  If the message turns out to be larger than 2147483647 bytes, parsing "
+    b"will be halted for security reasons.\n"
+    b"[libprotobuf WARNING google/protobuf/io/coded_stream.cc:81] The total number of bytes read "
+    b"was 705400000\n"
+)
 
-Build = namedtuple("Build", "model flags pinned workspace timings")
+# `half_pinned` are the pinned nodes of which the parser made a second layer that is not pinned.
+Build = namedtuple("Build", "model flags pinned half_pinned tactics workspace timings")
 
 
 class Severity(enum.IntEnum):
@@ -40,6 +53,8 @@ class Script:
         self.failing = {}  # call: how many succeed first
         self.distort = lambda grid: grid
         self.during_build = lambda: None
+        self.parser_output = PROTOBUF_WARNINGS  # as if every file were over 512 MB
+        self.load_warnings = []
         self.builds = []
         self.logger = None
 
@@ -62,7 +77,10 @@ class Script:
 
 def pose_as(version):
     major, script = int(version.split(".")[0]), Script()
-    weak = major < 11
+    weak, release = major < 11, tuple(map(int, version.split(".")[:2]))
+    TacticSource = enum.IntEnum(
+        "TacticSource", (LIBRARY_TACTICS if weak else ()) + OWN_TACTICS, start=0
+    )
     BuilderFlag = enum.Enum("BuilderFlag", ["TF32", *(WEAK_TYPING_FLAGS if weak else ())])
     MemoryPoolType = enum.Enum("MemoryPoolType", ["WORKSPACE"])
     creation_flags = {"EXPLICIT_BATCH": 0} if weak else {"STRONGLY_TYPED": 0}
@@ -73,7 +91,7 @@ def pose_as(version):
         dtype = "float32"
 
     class ILayer:
-        __slots__ = ("_output_type", "name", *(["precision"] if weak else []))
+        __slots__ = ("_node", "_output_type", "name", *(["precision"] if weak else []))
 
         def get_output(self, index):
             return ITensor()
@@ -103,12 +121,12 @@ def pose_as(version):
             problems = {
                 "scripted failure of parse_from_file": script.fails("parse_from_file"),
                 "the batch must be explicit": major == 8 and network._flags != 1,
-                "the opset is too new": major == 8 and network._model.opset_import[0].version > 17,
             }
+            os.write(2, script.parser_output)
             self._errors = [problem for problem, found in problems.items() if found]
-            network._layers = [ILayer() for _ in network._model.graph.node]
-            for layer, node in zip(network._layers, network._model.graph.node):
-                layer.name = node.name
+            self._errors += parser_rules.refusals(network._model, release)
+            nodes = network._model.graph.node
+            network._layers = [layer for node in nodes for layer in _layers_of(node, ILayer)]
             self.num_errors, network.num_layers = len(self._errors), len(network._layers)
             return not self._errors
 
@@ -122,10 +140,26 @@ def pose_as(version):
             return None if script.fails("serialize") else memoryview(self._content + b"timed;")
 
     class IBuilderConfig:
-        __slots__ = ("_cache", "_flags", "_workspace", *(["progress_monitor"] if major > 8 else []))
+        __slots__ = (
+            "_cache",
+            "_flags",
+            "_tactics",
+            "_workspace",
+            *(["progress_monitor"] if major > 8 else []),
+        )
 
         def __init__(self):
             self._flags, self._cache = {BuilderFlag.TF32}, None
+            on = [source for source in TacticSource if major == 8 or source.name in OWN_TACTICS]
+            self._tactics = sum(1 << source for source in on)
+
+        def get_tactic_sources(self):
+            return self._tactics
+
+        def set_tactic_sources(self, tactic_sources):
+            assert 0 <= tactic_sources < 1 << len(TacticSource)
+            self._tactics = tactic_sources
+            return True
 
         def set_flag(self, flag):
             self._flags.add(BuilderFlag(flag))
@@ -167,23 +201,23 @@ def pose_as(version):
 
         def build_serialized_network(self, network, config):
             flags = {flag.name for flag in config._flags}
-            operators = {node.op_type for node in network._model.graph.node}
-            pinned = {
-                layer.name
-                for layer in network._layers
-                if getattr(layer, "precision", 0) == getattr(layer, "_output_type", 0) == "float32"
-            }
-            timings = config._cache and config._cache._content
-            script.builds.append(Build(network._model, flags, pinned, config._workspace, timings))
-            refused = weak and "QuantizeLinear" in operators and "INT8" not in flags
-            if _cancelled(config, script) or refused or script.fails("build_serialized_network"):
+            pinned = {layer.name for layer in network._layers if _is_pinned(layer)}
+            half_pinned = pinned & {x._node for x in network._layers if not _is_pinned(x)}
+            tactics = {source.name for source in TacticSource if config._tactics >> source & 1}
+            settings = flags, pinned, half_pinned, tactics, config._workspace
+            script.builds.append(
+                Build(network._model, *settings, config._cache and config._cache._content)
+            )
+            if refusal := builder_rules.refusal(network._model.graph, flags, release):
+                script.logger.log(Severity.ERROR, refusal)
+            if refusal or _cancelled(config, script) or script.fails("build_serialized_network"):
                 return None
             return pickle.dumps((version, network._model.SerializeToString()))
 
     module = types.ModuleType("tensorrt")
     for member in (
         *(Builder, BuilderFlag, IBuilderConfig, ILayer, ILogger, INetworkDefinition, ITensor),
-        *(ITimingCache, MemoryPoolType, NetworkDefinitionCreationFlag, OnnxParser),
+        *(ITimingCache, MemoryPoolType, NetworkDefinitionCreationFlag, OnnxParser, TacticSource),
         *runtime_classes(version, script),
         *([IProgressMonitor] if major > 8 else []),
     ):
@@ -192,9 +226,23 @@ def pose_as(version):
     return module
 
 
+def _layers_of(node, layer_type):
+    """The parser names a Gemm's product, and not the addition of its bias."""
+    has_bias = node.op_type == "Gemm" and len(node.input) > 2
+    for name in [node.name, *["(Unnamed Layer* 0) [ElementWise]"] * has_bias]:
+        layer = layer_type()
+        layer.name, layer._node = name, node.name
+        yield layer
+
+
+def _is_pinned(layer):
+    return getattr(layer, "precision", 0) == getattr(layer, "_output_type", 0) == "float32"
+
+
 def _cancelled(config, script):
     monitor = getattr(config, "progress_monitor", None)
     if monitor is None:
+        script.during_build()
         return False
     monitor.phase_start("Building [/engine]", None, 2)
     script.during_build()

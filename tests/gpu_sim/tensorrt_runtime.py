@@ -91,6 +91,8 @@ def runtime_classes(version, script):
             built_with, graph = pickle.loads(serialized_engine)
             if script.fails("deserialize_cuda_engine") or built_with != version:
                 return None
+            for warning in script.load_warnings:
+                script.logger.log(script.logger.Severity.WARNING, warning)
             return ICudaEngine(graph) if has_context() else None
 
     return IExecutionContext, ICudaEngine, Runtime

@@ -5,7 +5,8 @@ import pytest
 
 from tests.device.boards import write_board
 from tests.helpers import assert_refused
-from yolo_edge.device import jetson, self_test
+from yolo_edge.device import self_test
+from yolo_edge.runtime import host
 
 
 def test_a_sound_machine(cli, device):
@@ -13,6 +14,14 @@ def test_a_sound_machine(cli, device):
     assert run.status == 0
     assert "agree with numpy" in run.out
     assert "TensorRT     10.3" in run.out
+
+
+@pytest.mark.parametrize("command", ["doctor", "build"])
+def test_a_tensorrt_for_a_newer_cuda_than_the_drivers(cli, workspace, use_tensorrt, command):
+    use_tensorrt().failing.update(Runtime=0, Builder=0)
+    run = cli(command)
+    assert_refused(run, "TensorRT")
+    assert 'pip install ".[tensorrt-cu12]"' in run.out + run.err
 
 
 def test_a_kernel_that_disagrees(cli, monkeypatch):
@@ -43,7 +52,7 @@ def test_each_missing_part_has_its_fix(cli, monkeypatch, module, error, fix):
 
 def test_a_jetson_that_pip_has_broken(cli, tmp_path, monkeypatch):
     write_board(tmp_path, "Orin Nano")
-    monkeypatch.setattr(jetson, "ROOT", tmp_path)
+    monkeypatch.setattr(host, "ROOT", tmp_path)
     monkeypatch.setattr(sys.modules["numpy"], "__version__", "2.1.0")
     run = cli("doctor")
     assert_refused(run, "numpy, OpenCV")

@@ -26,7 +26,7 @@ CAPTURE_CALLS = ("cuStreamBeginCapture_v2", "cuStreamEndCapture", "cuGraphInstan
 @pytest.mark.parametrize(
     ("wait", "waits"),
     [
-        ("spin", {"cuStreamSynchronize": 1}),
+        ("spin", {"cuStreamQuery": 2}),  # the stand-in is never ready at the first
         ("sleep", {"cuEventRecord": 1, "cuEventSynchronize": 1}),
     ],
 )
@@ -131,7 +131,7 @@ def test_another_threads_cuda_calls_during_capture(monkeypatch, recwarn, disturb
 
 
 @pytest.mark.parametrize(
-    "call", ["cuMemHostAlloc", "cuMemcpyHtoDAsync_v2", "cuGraphLaunch", "cuStreamSynchronize"]
+    "call", ["cuMemHostAlloc", "cuMemcpyHtoDAsync_v2", "cuGraphLaunch", "cuStreamQuery"]
 )
 def test_a_failed_frame_leaves_it_usable(open_detector, driver, call):
     detector = open_detector()
@@ -141,6 +141,14 @@ def test_a_failed_frame_leaves_it_usable(open_detector, driver, call):
         detector(np.zeros((700, 700, 3), np.uint8))
     assert len(detector(np.zeros((800, 800, 3), np.uint8))) == 0
     assert_same(detector(FRAME), wanted)
+
+
+def test_closing_frees_everything_though_the_gpu_has_failed(engine, device, driver):
+    before = driver.live_resources()
+    detector = Detector(engine, device=device)
+    driver.fail("cuStreamQuery")
+    detector.close()
+    assert driver.live_resources() == before
 
 
 def test_a_device_that_is_not_there(open_detector):

@@ -17,13 +17,46 @@ def test_the_gpu_command_passes_and_reports_no_simulated_timings(tmp_path, index
     assert run.returncode == 0, run.stdout + run.stderr
     report = json.loads((tmp_path / "report.json").read_text())
     statuses = {name: check["status"] for name, check in report["checks"].items()}
-    assert statuses.pop("TensorRT engines") == ("passed" if with_tensorrt else "skipped")
+    for precision in ("fp32", "fp16", "int8"):
+        assert statuses.pop(f"TensorRT {precision}") == ("passed" if with_tensorrt else "skipped")
+    assert ("int8 timings" in statuses) == with_tensorrt
     assert statuses.pop("beside torch") == statuses.pop("frames on the GPU") == "skipped"
     assert set(statuses.values()) == {"passed"}
     assert report["timings"] == []
     assert "stands in for the engine" in run.stdout
     assert "p50" not in run.stdout
     assert "PyCUDA" not in run.stderr
+
+
+BROKEN_TENSORRT = """
+import os, sys
+from tests.gpu_sim import builder_rules
+from tests.gpu_sim.tensorrt_double import pose_as
+
+def refusal(graph, flags, version):
+    if not flags:
+        os._exit(134)
+    return None if "INT8" in flags else "no FP16 | today"
+
+builder_rules.refusal = refusal
+sys.modules[__name__] = pose_as("8.5.2.2")
+"""
+
+
+def test_a_build_that_fails_or_crashes_hides_no_other_row(tmp_path):
+    (tmp_path / "tensorrt.py").write_text(BROKEN_TENSORRT)
+    paths = {"PYTHONPATH": f"{tmp_path}{os.pathsep}{os.environ['PYTHONPATH']}"}
+    program = "import benchmarks.gpu_check.__main__"
+    run = run_python(program, "--json", tmp_path / "report.json", env={**os.environ, **paths})
+    assert run.returncode == 1, run.stdout + run.stderr
+    checks = json.loads((tmp_path / "report.json").read_text())["checks"]
+    failed = [name for name, check in checks.items() if check["status"] == "FAILED"]
+    assert failed == ["TensorRT fp32", "TensorRT fp16"]
+    assert "crashed" in checks["TensorRT fp32"]["detail"]
+    assert r"no FP16 \| today" in run.stdout
+    for name in ("TensorRT int8", "int8 timings", "kernel timings", "frame timings"):
+        assert checks[name]["status"] == "passed"
+    assert "fp16 timings" not in checks
 
 
 def test_without_a_gpu_it_says_so(tmp_path):

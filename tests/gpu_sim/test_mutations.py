@@ -19,7 +19,8 @@ BARRIERS = [
     for index in range((KERNELS / name).read_text().count(BARRIER))
 ]
 FAULTS = {
-    "no synchronise": ("gpu.py", "self.stream.synchronize()", "pass"),
+    "no wait": ("gpu.py", "spin_on_stream(self.stream.handle)", "pass"),
+    "one poll": ("driver.py", "NOT_READY:\n        pass", "NOT_READY:\n        return"),
     "no context push": (
         "gpu.py",
         "with self.gpu:\n                return",

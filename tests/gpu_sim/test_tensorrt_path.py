@@ -1,8 +1,10 @@
 """The commands on the TensorRT backend, with the double posing as each version."""
 
 import json
+import re
 import signal
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -10,15 +12,18 @@ import pytest
 from onnx import TensorProto
 
 from tests.gpu_sim.control import JETSON
-from tests.gpu_sim.tensorrt_double import VERSIONS
+from tests.gpu_sim.tensorrt_double import OWN_TACTICS, VERSIONS
 from tests.helpers import assert_refused, files_under, run_python
-from yolo_edge import Detector, InferenceError, ModelError
+from yolo_edge import Detector, InferenceError, ModelError, progress
+from yolo_edge.progress import say
+from yolo_edge.quantize import for_tensorrt, half
 
 pytestmark = pytest.mark.usefixtures("workspace")
 
 ENGINE = Path("engines/shapes.fp16.engine")
-FP16_FLAGS = {"FP16", "OBEY_PRECISION_CONSTRAINTS"}
+FP16_FLAGS = {"FP16", "PREFER_PRECISION_CONSTRAINTS"}
 FLAGS = {"fp32": set(), "fp16": FP16_FLAGS, "int8": {*FP16_FLAGS, "INT8"}}
+HEAD = {"gather1", "gather2", "gather3", "gather4", "mul1"}
 
 
 @pytest.mark.parametrize("version", VERSIONS)
@@ -31,7 +36,8 @@ def test_each_version_gets_its_own_form(cli, use_tensorrt, version, precision):
     has_half = any(t.data_type == TensorProto.FLOAT16 for t in build.model.graph.initializer)
     assert build.flags == (set() if typed else FLAGS[precision])
     assert has_half == (typed and precision != "fp32")
-    assert build.pinned == (set() if typed or precision == "fp32" else {"mul1"})
+    assert build.pinned == (set() if typed or precision == "fp32" else HEAD)
+    assert build.tactics == set(OWN_TACTICS)
     assert 1 << 30 < build.workspace <= 3 << 29  # half of the 3 GB that the stand-in has free
     record = json.loads(Path(f"engines/shapes.{precision}.engine.json").read_text())
     assert (record["backend"], record["plan"]["tensorrt"]) == ("tensorrt", version)
@@ -110,8 +116,40 @@ def test_an_overflow_on_one_frame_is_an_error_for_that_frame(cli, use_tensorrt):
         assert len(detector(frame)) == 0
 
 
-def test_ctrl_c_stops_a_build(cli, use_tensorrt):
-    use_tensorrt().during_build = lambda: signal.raise_signal(signal.SIGINT)
+def test_tensorrt_8_shows_the_elapsed_time(cli, use_tensorrt, monkeypatch):
+    shown = threading.Event()
+    monkeypatch.setattr(progress, "SECONDS_BETWEEN_LOG_LINES", 0.01)
+    monkeypatch.setattr(progress, "say", lambda text: (say(text), shown.set()))
+    use_tensorrt("8.5.2.2").during_build = lambda: shown.wait(30)
+    run = cli("build")
+    assert run.status == 0
+    assert re.search(r"Building the engine \(0:\d\d elapsed\)", run.err)
+
+
+def test_only_the_parsers_protobuf_warnings_are_dropped():
+    program = (
+        "import tensorrt; tensorrt._script.parser_output += b'[libprotobuf ERROR] kept\\n'; "
+        "import yolo_edge.__main__"
+    )
+    run = run_python(program, "build")
+    assert run.returncode == 0
+    assert "[libprotobuf ERROR] kept\nBuilding with" in run.stderr
+    assert "WARNING" not in run.stderr
+
+
+def test_a_pin_on_a_fully_connected_layer_covers_its_bias(cli, use_tensorrt, monkeypatch):
+    monkeypatch.setattr(half, "WIDEST_FP16_SUM", 500)  # gemm1 sums 512 products
+    script = use_tensorrt()
+    assert cli("build").status == 0
+    monkeypatch.setattr(for_tensorrt, "write_all_as_convolutions", lambda graph: None)
+    assert cli("build").status == 0
+    assert "gemm1" in script.builds[0].pinned
+    assert [build.half_pinned for build in script.builds] == [set(), {"gemm1"}]
+
+
+@pytest.mark.parametrize("version", ["8.5.2.2", "10.3.0"])
+def test_ctrl_c_stops_a_build(cli, use_tensorrt, version):
+    use_tensorrt(version).during_build = lambda: signal.raise_signal(signal.SIGINT)
     assert cli("build").status == 130
     assert not files_under("engines")
 

@@ -5,6 +5,8 @@ from benchmarks.gpu_check.cases import DEMO_EXPORT
 from tests.quantize.rules import operators_run, quantized_activations
 from yolo_edge.engines.build import BuildRequest, build_engine
 from yolo_edge.engines.source import open_source
+from yolo_edge.graph.fully_connected import write_all_as_convolutions
+from yolo_edge.graph.graph import Graph, describe, operation
 from yolo_edge.graph.layers import layers_of
 from yolo_edge.graph.storage import load_graph, save_graph
 from yolo_edge.quantize import half
@@ -14,6 +16,8 @@ from yolo_edge.quantize.qdq import round_weights, weight_peaks
 from yolo_edge.runtime.preprocess import float_input
 from yolo_edge.runtime.session import open_session
 
+HEAD = {"gather1", "gather2", "gather3", "gather4", "mul1"}
+
 
 @pytest.fixture
 def source():
@@ -21,9 +25,9 @@ def source():
 
 
 def test_equalising_changes_the_weights_and_not_the_function(source, tmp_path):
-    before = source.graph.weights["conv2.weight"]
+    before = source.graph.weights["conv4.weight"]
     equalise(source.graph, source.scheme.divisors)
-    assert not np.allclose(source.graph.weights["conv2.weight"], before, rtol=0.05)
+    assert not np.allclose(source.graph.weights["conv4.weight"], before, rtol=0.05)
     save_graph(source.graph, tmp_path / "m.onnx")
     image = float_input(source.checks.probes.frames[0], source.record.spec)
     (grid,) = open_session(tmp_path / "m.onnx").run(None, {"image": image})
@@ -56,7 +60,7 @@ def test_tensorrts_rules_hold_even_with_a_dead_channel(source, tmp_path, version
 def test_a_wide_sum_stays_in_fp32(source, monkeypatch, strongly_typed):
     monkeypatch.setattr(half, "WIDEST_FP16_SUM", 800)  # conv6 sums 864 products
     graph = source.graph
-    assert lower_for_tensorrt(graph, "fp16", None, strongly_typed) == {"conv6", "mul1"}
+    assert lower_for_tensorrt(graph, "fp16", None, strongly_typed) == {"conv6", *HEAD}
     wide = next(node for node in graph.nodes if node.name == "conv6")
     casts = [graph.producer(name) for name in wide.input[:2]]
     assert all(cast and cast.op_type == "Cast" for cast in casts) == strongly_typed
@@ -74,11 +78,29 @@ def test_the_cpu_graph_runs_in_int8_throughout_and_cannot_saturate(tmp_path):
     assert not {"Conv", "Gemm", "LeakyRelu"} & set(operators)
 
 
-def test_both_forms_of_the_large_product_give_one_result(tmp_path):
-    errors = []
-    for keep_gemm in (False, True):
-        path = tmp_path / "m.onnx"
-        request = BuildRequest(DEMO_EXPORT, path, "int8", graph_for=10, keep_gemm=keep_gemm)
-        errors.append(build_engine(request).probe_error)
-        assert any(node.op_type == "Gemm" for node in load_graph(path).nodes) == keep_gemm
-    assert errors[0] == pytest.approx(errors[1], rel=1e-3)
+@pytest.mark.parametrize("precision", ["fp16", "int8"])
+@pytest.mark.parametrize("version", [8, 10, 11])
+def test_only_tensorrt_11_in_fp16_is_given_a_gemm(tmp_path, precision, version):
+    build_engine(BuildRequest(DEMO_EXPORT, tmp_path / "m.onnx", precision, graph_for=version))
+    operators = {node.op_type for node in load_graph(tmp_path / "m.onnx").nodes}
+    assert ("Gemm" in operators) == ((version, precision) == (11, "fp16"))
+
+
+@pytest.mark.parametrize("bias_shape", [None, (), (5,), (1, 5)])
+@pytest.mark.parametrize("form", [{"transB": 1}, {}, {"alpha": 2.0, "beta": -0.5}])
+def test_any_fully_connected_layer_is_the_same_as_a_convolution(form, bias_shape):
+    random = np.random.default_rng(0)
+    weights = {"w": random.random((5, 3) if "transB" in form else (3, 5), np.float32)}
+    if bias_shape is not None:
+        weights["b"] = random.random(bias_shape, np.float32)
+    given = random.random((2, 3), np.float32)
+    ends = describe("x", given), [describe("y", np.empty((2, 5), np.float32))]
+    graph = Graph([operation("Gemm", ["x", *weights], "y", **form)], weights, *ends)
+
+    def run():
+        return open_session(graph.to_model().SerializeToString()).run(None, {"x": given})[0]
+
+    wanted = run()
+    write_all_as_convolutions(graph)
+    assert [node.op_type for node in graph.nodes] == ["Reshape", "Conv", "Reshape"]
+    np.testing.assert_allclose(run(), wanted, atol=1e-6)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from benchmarks.gpu_check.cases import DEMO_EXPORT
 from yolo_edge import Detector, ModelError, SetupError
-from yolo_edge.runtime import driver as cuda_driver
+from yolo_edge.engines.build import BuildRequest, build_engine
 from yolo_edge.runtime.record import PlanOrigin, Record
 from yolo_edge.spec import ModelSpec
 
@@ -30,6 +30,19 @@ def test_format_1_records_open_whole():
     assert record == Record(spec, "ab", "int8", "export/a b.onnx", None, plan)
     assert Record.from_json(record.to_json(), Path("a")) == record
     assert record.rebuild_command == "yolo-edge build 'export/a b.onnx' --int8"
+
+
+def test_a_format_1_export_builds_from_its_plan(tmp_path):
+    export = Path(__file__).with_name("format1.onnx")
+    for version in (None, 8):
+        request = BuildRequest(export, tmp_path / "m.onnx", "int8", graph_for=version)
+        assert build_engine(request).probe_error < 0.1
+
+
+@pytest.mark.parametrize("built_for", [8, {}, {"multiprocessors": "8", "power_mode": None}])
+def test_a_damaged_count_of_sms_is_refused(built_for):
+    with pytest.raises(ModelError, match="damaged record"):
+        Record.from_json(json.dumps({**json.loads(FORMAT_1), "built_for": built_for}), Path("a"))
 
 
 def test_a_later_format_asks_for_an_upgrade():
@@ -76,19 +89,8 @@ def test_another_tools_graph_is_refused(tmp_path, edit, message):
         Detector(tmp_path / "other.onnx")
 
 
-def test_a_plan_on_a_machine_with_no_gpu(tmp_path, monkeypatch):
-    monkeypatch.setattr(cuda_driver, "GPU_DEVICE_FILES", ())
+def test_a_plan_on_a_machine_with_no_gpu(tmp_path):
     (tmp_path / "a.engine").write_bytes(b"plan")
     (tmp_path / "a.engine.json").write_text(FORMAT_1, encoding="utf-8")
     with pytest.raises(SetupError, match="--backend cpu"):
         Detector(tmp_path / "a.engine")
-
-
-def test_a_gpu_without_its_driver_is_not_taken_for_no_gpu(tmp_path, monkeypatch):
-    def no_library(name):
-        raise OSError(name)
-
-    monkeypatch.setattr(cuda_driver, "_function", no_library)
-    monkeypatch.setattr(cuda_driver, "GPU_DEVICE_FILES", (tmp_path,))
-    with pytest.raises(SetupError, match="no working libcuda"):
-        cuda_driver.gpu_count()

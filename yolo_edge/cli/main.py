@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import sys
+import warnings
 from typing import NoReturn, Sequence
 
 import typer
@@ -36,7 +37,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name may not fit the locale
     try:
-        app(arguments, prog_name="yolo-edge")
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+            app(arguments, prog_name="yolo-edge")
     except YoloEdgeError as error:
         _fail(str(error))
     except ImportError as error:

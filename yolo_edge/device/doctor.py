@@ -14,7 +14,7 @@ from yolo_edge.device.system import open_sensors
 from yolo_edge.errors import SetupError, require
 from yolo_edge.runtime.device import import_pycuda, open_gpu
 from yolo_edge.runtime.driver import gpu_count
-from yolo_edge.runtime.trt import import_tensorrt
+from yolo_edge.runtime.trt import fresh_logger, import_tensorrt, start
 
 
 class Finding(NamedTuple):
@@ -37,7 +37,7 @@ def examine(device: int) -> Iterator[Finding]:
     else:
         yield _find("onnxruntime", lambda: require("onnxruntime", "cpu").__version__)
     if has_gpu:
-        yield _find("TensorRT", lambda: import_tensorrt().__version__)
+        yield _find("TensorRT", lambda: _tensorrt(device))
         yield (pycuda := _find("pycuda", _pycuda))
         if not (driver.is_fault or pycuda.is_fault):
             yield (gpu := _find("GPU", lambda: _gpu(device)))
@@ -88,6 +88,18 @@ def _opencv(jetson: Jetson) -> str:
             "pip uninstall opencv-python opencv-python-headless opencv-contrib-python"
         )
     return f"{cv2.__version__}, {'with' if has_gstreamer else 'without'} GStreamer"
+
+
+def _tensorrt(device: int) -> str:
+    """A build for a newer CUDA than the driver's imports well, and fails only as it starts."""
+    trt = import_tensorrt()
+    try:
+        gpu = open_gpu(device)
+    except SetupError:  # which another line reports
+        return f"{trt.__version__}, not started"
+    with gpu:
+        start(trt.Runtime, fresh_logger(trt))
+    return str(trt.__version__)
 
 
 def _pycuda() -> str:

@@ -6,8 +6,9 @@ import re
 from pathlib import Path
 
 from yolo_edge.device.reading import Reading, attempt
+from yolo_edge.runtime import host
+from yolo_edge.runtime.host import read_system_file
 
-ROOT = Path("/")
 JETPACKS = {32: 4, 34: 5, 35: 5, 36: 6, 38: 7, 39: 7}  # by Jetson Linux release
 GPU_NAMES = ("gpu", "ga10b", "gv11b")
 THROTTLES = ("cpufreq", "devfreq", "throttle", "balanced")  # a fan is a cooling device too
@@ -15,19 +16,20 @@ THROTTLES = ("cpufreq", "devfreq", "throttle", "balanced")  # a fan is a cooling
 
 class Jetson:
     def __init__(self) -> None:
-        self.model = self._text("proc/device-tree/model")
+        self.model = read_system_file("proc/device-tree/model")
         release = re.match(
-            r"# R(\d+).*?REVISION: ([\d.]+)", self._text("etc/nv_tegra_release") or ""
+            r"# R(\d+).*?REVISION: ([\d.]+)", read_system_file("etc/nv_tegra_release") or ""
         )
         self.linux = f"{release[1]}.{release[2]}" if release else None
         self.jetpack = JETPACKS.get(int(release[1])) if release else None
+        self._overcurrent_events = self._count_overcurrent_events()
 
     def read(self) -> Reading:
         gpus = [p for p in self._find("sys/class/devfreq/*") if any(n in p.name for n in GPU_NAMES)]
         gpus.sort(key=lambda path: "nvd" in path.name)  # Thor's video clock is named for the GPU
         cpus = self._find("sys/devices/system/cpu/cpu*/cpufreq/scaling_cur_freq")
         return Reading(
-            power_mode=self._power_mode(),
+            power_mode=host.power_mode(),
             gpu_mhz=_highest([gpu / "cur_freq" for gpu in gpus[:1]], 1e6),
             cpu_mhz=_highest(cpus, 1e3),
             temperature_c=self._temperature(),
@@ -35,29 +37,35 @@ class Jetson:
             watts=attempt(self._watts),
         )
 
-    def _power_mode(self) -> str | None:
-        mode = re.search(r"pmode:(\d+)", self._text("var/lib/nvpmodel/status") or "")
-        if mode is None:
-            return None
-        pattern = rf"^\s*<\s*POWER_MODEL\s+ID={int(mode[1])}\s+NAME=(\S+?)\s*>"
-        named = re.search(pattern, self._text("etc/nvpmodel.conf") or "", re.MULTILINE)
-        return named[1] if named else f"mode {int(mode[1])}"
-
     def _temperature(self) -> float | None:
         zones = self._find("sys/class/thermal/thermal_zone*")
         # The power chip's zone is a constant, and a unit that is off reads -256.
-        real = [zone / "temp" for zone in zones if "PMIC" not in (self._text(zone / "type") or "")]
+        real = [
+            zone / "temp" for zone in zones if "PMIC" not in (read_system_file(zone / "type") or "")
+        ]
         hottest = _highest(real, 1e3)
         return hottest if hottest is not None and hottest > -100 else None
 
     def _throttled(self) -> bool | None:
+        """By heat now, or by over-current since the last reading."""
         states = [
             device / "cur_state"
             for device in self._find("sys/class/thermal/cooling_device*")
-            if any(word in (self._text(device / "type") or "") for word in THROTTLES)
+            if any(word in (read_system_file(device / "type") or "") for word in THROTTLES)
         ]
         level = _highest(states, 1)
+        before, now = self._overcurrent_events, self._count_overcurrent_events()
+        self._overcurrent_events = now
+        if before is not None and now is not None:
+            return now > before or bool(level)
         return None if level is None else level > 0
+
+    def _count_overcurrent_events(self) -> int | None:
+        """Since boot. Each slows the clocks briefly, and no cooling device shows it."""
+        counters = self._find("sys/class/hwmon/hwmon*/oc[1-3]_event_cnt")
+        if not counters:
+            return None
+        return attempt(lambda: sum(int(path.read_text()) for path in counters))
 
     def _watts(self) -> float | None:
         rails = {}
@@ -70,11 +78,8 @@ class Jetson:
         pairs = [[float(path.read_text()) for path in rails[name]] for name in counted]
         return sum(volts * amperes for volts, amperes in pairs) / 1e6 if pairs else None
 
-    def _text(self, path: str | Path) -> str | None:
-        return attempt(lambda: (ROOT / path).read_text().strip("\0\n "))
-
     def _find(self, pattern: str) -> list[Path]:
-        return attempt(lambda: sorted(ROOT.glob(pattern))) or []
+        return attempt(lambda: sorted(host.ROOT.glob(pattern))) or []
 
 
 def _highest(paths: list[Path], unit: float) -> float | None:

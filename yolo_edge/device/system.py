@@ -11,6 +11,7 @@ from typing import Any, Callable
 from yolo_edge.device.desktop import Desktop
 from yolo_edge.device.jetson import Jetson
 from yolo_edge.device.reading import Reading, attempt
+from yolo_edge.runtime.host import is_jetson
 
 LIBRARIES = ("numpy", "cv2", "onnxruntime", "tensorrt")
 
@@ -34,6 +35,6 @@ def describe_system() -> dict[str, Any]:
 def open_sensors(gpu: int | None) -> Callable[[], Reading]:
     """`gpu` is None for a model on the CPU, of which a desktop GPU's sensors say nothing."""
     jetson = Jetson()
-    if jetson.linux or "NVIDIA" in (jetson.model or "") or "tegra" in platform.release():
+    if is_jetson() or "NVIDIA" in (jetson.model or ""):
         return jetson.read
     return Reading if gpu is None else Desktop(gpu).read

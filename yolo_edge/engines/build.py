@@ -18,7 +18,8 @@ from yolo_edge.quantize.for_cpu import lower_for_cpu
 from yolo_edge.quantize.for_tensorrt import lower_for_tensorrt
 from yolo_edge.quantize.sites import CPU, TENSORRT
 from yolo_edge.runtime.device import open_gpu
-from yolo_edge.runtime.plan import origin_of
+from yolo_edge.runtime.host import gpu_monitor
+from yolo_edge.runtime.plan import capacity_of, origin_of
 from yolo_edge.runtime.record import METADATA_KEY, Record, is_onnx, record_path
 from yolo_edge.runtime.trt import import_tensorrt
 
@@ -32,7 +33,6 @@ class BuildRequest:
     calibration: Path | None = None
     graph_for: int | None = None
     device: int = 0
-    keep_gemm: bool = False  # for timing the form that INT8 does not use
 
 
 @dataclass(frozen=True)
@@ -95,21 +95,16 @@ def _write_plan(request: BuildRequest, path: Path) -> tuple[Record, Checks]:
                 free, _ = gpu.cuda.mem_get_info()
                 plan = build_plan(trt, lowered, precision, fp32_nodes, free, timing_cache)
         except gpu.cuda.Error as error:
-            raise SetupError(f"{gpu.name} failed: {error}. Check `nvidia-smi`.") from error
+            raise SetupError(f"{gpu.name} failed: {error}. Check {gpu_monitor()}.") from error
     path.write_bytes(plan)
-    return replace(record, plan=origin_of(plan, trt, gpu)), checks
+    return replace(record, plan=origin_of(plan, trt, gpu), built_for=capacity_of(gpu)), checks
 
 
 def _lower(source: Source, request: BuildRequest, strongly_typed: bool) -> set[str]:
     if source.overflowing and request.precision != "fp32":
         say(f"Kept in FP32, as they could overflow FP16: {', '.join(source.overflowing)}.")
     return lower_for_tensorrt(
-        source.graph,
-        request.precision,
-        source.scheme,
-        strongly_typed,
-        source.overflowing,
-        request.keep_gemm,
+        source.graph, request.precision, source.scheme, strongly_typed, source.overflowing
     )
 
 

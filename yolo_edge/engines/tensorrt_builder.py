@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Collection, Iterator
 
-from yolo_edge.engines.tensorrt_progress import build_progress
+from yolo_edge.engines.tensorrt_progress import build_progress, without_protobuf_warnings
 from yolo_edge.errors import BuildError
 from yolo_edge.files import staged
 from yolo_edge.progress import say
@@ -14,6 +14,8 @@ from yolo_edge.runtime.trt import fresh_logger, logged_cause, start, version_of
 
 MIB = 1 << 20
 LEAST_WORKSPACE, MOST_WORKSPACE = 256 * MIB, 4096 * MIB
+# Our graphs build without these libraries, and TensorRT 8 would load them into a Jetson's memory.
+UNUSED_TACTIC_SOURCES = ("CUBLAS", "CUBLAS_LT", "CUDNN")
 
 
 def is_strongly_typed(trt: Any) -> bool:
@@ -38,7 +40,9 @@ def build_plan(
     builder = start(trt.Builder, logger)
     network = _made(builder.create_network(_network_flags(trt)), "make a network")
     parser = start(trt.OnnxParser, network, logger)  # owns the weights until the build ends
-    if not parser.parse_from_file(str(graph)):
+    with without_protobuf_warnings():
+        parsed = parser.parse_from_file(str(graph))
+    if not parsed:
         errors = "; ".join(str(parser.get_error(i)) for i in range(parser.num_errors))
         raise BuildError(
             f"TensorRT {trt.__version__} refused the graph: {errors or logged_cause()}. "
@@ -49,11 +53,13 @@ def build_plan(
     workspace = workspace_bytes(free_bytes, graph.stat().st_size)
     config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, workspace)
     config.clear_flag(trt.BuilderFlag.TF32)  # what is left in FP32 needs all of it
+    _turn_off_unused_tactic_sources(trt, config)
     if precision != "fp32" and not is_strongly_typed(trt):
         config.set_flag(trt.BuilderFlag.FP16)
         if precision == "int8":
             config.set_flag(trt.BuilderFlag.INT8)
-        config.set_flag(trt.BuilderFlag.OBEY_PRECISION_CONSTRAINTS)
+        # With OBEY, TensorRT 8.5 fails an assertion in INT8. The probes catch an ignored pin.
+        config.set_flag(trt.BuilderFlag.PREFER_PRECISION_CONSTRAINTS)
         _pin_to_fp32(trt, network, fp32_nodes)
 
     say(f"Building with TensorRT {trt.__version__}; a first build can take minutes.")
@@ -65,10 +71,12 @@ def build_plan(
 def trtexec_flags(version: int, precision: str, fp32_nodes: Collection[str]) -> list[str]:
     """What makes trtexec build as `build_plan` does."""
     flags = ["--noTF32"]
+    if version < 11:
+        flags += ["--tacticSources=" + ",".join(f"-{name}" for name in UNUSED_TACTIC_SOURCES)]
     if precision != "fp32" and version < 11:
         flags += ["--fp16", "--int8"] if precision == "int8" else ["--fp16"]
         if pins := ",".join(f"{name}:fp32" for name in sorted(fp32_nodes)):
-            flags += ["--precisionConstraints=obey", f"--layerPrecisions={pins}"]
+            flags += ["--precisionConstraints=prefer", f"--layerPrecisions={pins}"]
             flags += [f"--layerOutputTypes={pins}"]
     return flags
 
@@ -85,6 +93,12 @@ def _made(result: Any, action: str) -> Any:
 def _network_flags(trt: Any) -> int:
     needs_flag = version_of(trt) < (10, 0) and not is_strongly_typed(trt)
     return 1 << int(trt.NetworkDefinitionCreationFlag.EXPLICIT_BATCH) if needs_flag else 0
+
+
+def _turn_off_unused_tactic_sources(trt: Any, config: Any) -> None:
+    known = [name for name in UNUSED_TACTIC_SOURCES if hasattr(trt.TacticSource, name)]
+    if unused := sum(1 << int(getattr(trt.TacticSource, name)) for name in known):
+        config.set_tactic_sources(config.get_tactic_sources() & ~unused)
 
 
 def _pin_to_fp32(trt: Any, network: Any, names: Collection[str]) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 from onnx import NodeProto, version_converter
 
 from yolo_edge.graph.chain import Chain
+from yolo_edge.graph.fully_connected import write_all_as_convolutions, write_as_convolution
 from yolo_edge.graph.graph import Graph
 from yolo_edge.graph.layers import Floats, Layer
 from yolo_edge.quantize.equalise import equalise
@@ -32,7 +33,6 @@ def lower_for_tensorrt(
     scheme: Scheme | None,
     strongly_typed: bool,
     overflowing: Collection[str] = (),
-    keep_gemm: bool = False,
 ) -> set[str]:
     """Rewrite `graph` in place, and name the nodes that must run in FP32. INT8 needs `scheme`."""
     if precision == "fp32":
@@ -44,13 +44,17 @@ def lower_for_tensorrt(
     wide = [layer for layer in wide_layers(graph) if layer.node not in [q.node for q in quantized]]
     if scheme is not None:
         equalise(graph, scheme.divisors)
-        _quantize(graph, quantized, scheme, np.float16 if strongly_typed else np.float32, keep_gemm)
+        _quantize(graph, quantized, scheme, np.float16 if strongly_typed else np.float32)
     for layer in wide:
         if strongly_typed and layer.name not in overflowing:
             sum_in_fp32(layer)
         fp32_nodes.add(layer.name)
     if strongly_typed:
         convert_to_half(graph, fp32_nodes)
+    else:
+        # TensorRT 8.5 takes many minutes over a Gemm in FP16. The parser also leaves the addition
+        # of its bias unnamed, so that no pin would reach it.
+        write_all_as_convolutions(graph)
     return fp32_nodes - {node.name for node in graph.nodes if node.op_type in DATA_MOVEMENT}
 
 
@@ -59,9 +63,7 @@ def int8_layers(graph: Graph, scheme: Scheme, overflowing: Collection[str]) -> l
     return [x for x in wide if x.input in scheme.ranges and x.name not in overflowing]
 
 
-def _quantize(
-    graph: Graph, layers: Sequence[Layer], scheme: Scheme, scale_type: Any, keep_gemm: bool
-) -> None:
+def _quantize(graph: Graph, layers: Sequence[Layer], scheme: Scheme, scale_type: Any) -> None:
     """Q/DQ on the inputs of each layer, and of the residual sum that can then fuse with it."""
     readers: dict[str, list[NodeProto]] = {}
     for layer, skip in [(layer, skip_connection(layer)) for layer in layers]:
@@ -71,8 +73,8 @@ def _quantize(
         # The weights stay float, as TensorRT 8 needs, but already rounded.
         layer.weight = steps  # type: ignore[assignment]  # frees the old ones first
         layer.weight = steps * layer.per_output(scales)
-        if layer.node.op_type == "Gemm" and not keep_gemm:
-            _write_as_convolution(layer)
+        if layer.node.op_type == "Gemm":  # TensorRT 8.5 finds no INT8 implementation of it
+            write_as_convolution(layer)
         _pair(graph, layer.node.input[1], scales, [layer.node])
         if layer.input == tensor:
             readers.setdefault(tensor, []).append(layer.node)
@@ -82,24 +84,6 @@ def _quantize(
             readers.setdefault(skip[1], []).append(skip[0])
     for tensor, nodes in readers.items():
         _pair(graph, tensor, _scales(scheme.ranges[tensor][1], scale_type), nodes)
-
-
-def _write_as_convolution(layer: Layer) -> None:
-    """At batch 1, NVIDIA reports poor INT8 matrix products; a 1x1 convolution has its own path."""
-    graph, node = layer.graph, layer.node
-    outputs, inputs = layer.weight.shape
-    layer.weight = layer.weight.reshape(outputs, inputs, 1, 1)
-    node.op_type = "Conv"
-    del node.attribute[:]
-    before = Chain(graph, layer.input, f"{layer.name}.input")
-    before.reshape(-1, inputs, 1, 1)
-    before.feed([node])
-    # The activation stays next to the convolution, to fuse with it.
-    last = layer.tail()[-1]
-    after = Chain(graph, f"{layer.name}.planes", f"{layer.name}.output")
-    after.reshape(-1, outputs)
-    after.nodes[0].output[0], last.output[0] = last.output[0], f"{layer.name}.planes"
-    graph.nodes.insert(graph.nodes.index(last) + 1, *after.nodes)
 
 
 def _pair(graph: Graph, tensor: str, scales: Floats, readers: Sequence[NodeProto]) -> None:

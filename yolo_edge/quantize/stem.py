@@ -73,6 +73,7 @@ class Stem:
             np.zeros(len(weight), np.int8),
             *grid_inputs(grid),
             np.tile(integers.bias, together),
+            kernel_shape=[rows, span // packed],
             strides=[down, together * across // packed],
         )
         if pool:

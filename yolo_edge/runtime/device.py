@@ -11,6 +11,7 @@ from typing import Any
 
 from yolo_edge.errors import SetupError
 from yolo_edge.runtime.driver import gpu_count
+from yolo_edge.runtime.host import gpu_monitor
 
 _gpus: dict[int, Gpu] = {}
 _gpus_lock = threading.Lock()
@@ -28,11 +29,14 @@ class Gpu:
             major, minor = device.compute_capability()
             self.name = f"{device.name()} (sm_{major}{minor})"
             self.integrated = bool(device.get_attribute(self.cuda.device_attribute.INTEGRATED))
+            self.multiprocessors: int = device.get_attribute(
+                self.cuda.device_attribute.MULTIPROCESSOR_COUNT
+            )
             self._context = device.retain_primary_context()
         except self.cuda.Error as error:
             raise SetupError(
-                f"GPU {index} cannot be opened ({error}). Check `nvidia-smi` for a process that "
-                "holds it or its memory."
+                f"GPU {index} cannot be opened ({error}). Stop any process that holds it or "
+                f"its memory; {gpu_monitor()} shows what is in use."
             ) from error
         never_destroy(self._context)  # pycuda would detach it, while others may still use it
 
@@ -72,7 +76,7 @@ def open_gpu(index: int) -> Gpu:
             count = gpu_count()
             if count == 0:
                 raise SetupError(
-                    "TensorRT needs an NVIDIA GPU, and none is visible. Check `nvidia-smi` and "
+                    "TensorRT needs an NVIDIA GPU, and none is visible. Check the driver and "
                     "CUDA_VISIBLE_DEVICES, or use an engine from `yolo-edge build --backend cpu`."
                 )
             if not 0 <= index < count:

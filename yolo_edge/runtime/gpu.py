@@ -15,7 +15,7 @@ from yolo_edge.runtime.buffers import FrameBuffers
 from yolo_edge.runtime.decode import Floats, Thresholds
 from yolo_edge.runtime.detections import Detections
 from yolo_edge.runtime.device import Gpu, open_gpu
-from yolo_edge.runtime.driver import CapturedGraph, DriverError
+from yolo_edge.runtime.driver import CapturedGraph, DriverError, spin_on_stream
 from yolo_edge.runtime.frames import COLOR_ORDERS, ColorOrder, DeviceFrame, Frame
 from yolo_edge.runtime.kernels.launch import Kernels
 from yolo_edge.runtime.record import Record
@@ -147,7 +147,8 @@ class FrameLoop:
         return grid
 
     def close(self) -> None:
-        with suppress(self._cuda.Error):  # a failed GPU must not stop the rest being released
+        # A failed GPU must not stop the rest being released.
+        with suppress(self._cuda.Error, DriverError):
             self._wait()
         if self._graph:
             self._graph.destroy()
@@ -174,7 +175,7 @@ class FrameLoop:
 
     def _wait(self) -> None:
         if self._sleeper is None:
-            self.stream.synchronize()
+            spin_on_stream(self.stream.handle)
         else:
             self._sleeper.record(self.stream)
             self._sleeper.synchronize()

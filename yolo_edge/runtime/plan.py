@@ -3,18 +3,26 @@
 from __future__ import annotations
 
 import hashlib
+import warnings
 from pathlib import Path
 from typing import Any
 
 from yolo_edge.errors import InferenceError, ModelError
 from yolo_edge.runtime.device import Gpu
-from yolo_edge.runtime.record import PlanOrigin, Record, record_path
-from yolo_edge.runtime.trt import fresh_logger, import_tensorrt, logged_cause, start
+from yolo_edge.runtime.host import power_mode
+from yolo_edge.runtime.record import GpuCapacity, PlanOrigin, Record, record_path
+from yolo_edge.runtime.trt import fresh_logger, import_tensorrt, logged_cause, logged_warning, start
 from yolo_edge.spec import INPUT_NAME, OUTPUT_NAME
+
+OTHER_DEVICE = "across different models of devices"  # in TensorRT's warning, from 8.5 to 10
 
 
 def origin_of(plan: bytes | memoryview, trt: Any, gpu: Gpu) -> PlanOrigin:
     return PlanOrigin(trt.__version__, gpu.name, hashlib.sha256(plan).hexdigest())
+
+
+def capacity_of(gpu: Gpu) -> GpuCapacity:
+    return GpuCapacity(gpu.multiprocessors, power_mode() if gpu.integrated else None)
 
 
 class PlanEngine:
@@ -33,6 +41,8 @@ class PlanEngine:
                 f"{path} was built with TensorRT {built.tensorrt} on {built.gpu}, but this is "
                 f"TensorRT {here.tensorrt} on {here.gpu}. {fix}"
             )
+        if record.built_for is not None:
+            _check_capacity(path, record.built_for, gpu, fix)
         # Each object keeps its maker alive, so the context alone holds all three.
         runtime = start(trt.Runtime, fresh_logger(trt))
         engine = runtime.deserialize_cuda_engine(plan)
@@ -41,6 +51,10 @@ class PlanEngine:
             raise ModelError(
                 f"{path} could not be loaded. {logged_cause()}. Free GPU memory if short. {fix}"
             )
+        # Without a count, TensorRT's warning is all there is. It also comes for harmless changes.
+        if record.built_for is None and (warning := logged_warning(OTHER_DEVICE)):
+            message = f"{path} may be for another GPU or power mode. TensorRT said: {warning} {fix}"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
 
     def bind(self, image: int, grid: int) -> None:
         for name, address in ((INPUT_NAME, image), (OUTPUT_NAME, grid)):
@@ -50,3 +64,16 @@ class PlanEngine:
     def enqueue(self, stream: Any) -> None:
         if not self._context.execute_async_v3(stream.handle):
             raise InferenceError(f"The engine could not be run. {logged_cause()}")
+
+
+def _check_capacity(path: Path, built: GpuCapacity, gpu: Gpu, fix: str) -> None:
+    here = capacity_of(gpu)
+    change = f"{path} was built for {built}, but {gpu.name} now has {here}."
+    if built.multiprocessors > here.multiprocessors:
+        way_back = "If the power mode changed, `sudo nvpmodel -m N` restores it. "
+        raise ModelError(
+            f"{change} It could hang or give wrong results. {way_back * gpu.integrated}{fix}"
+        )
+    if built.multiprocessors < here.multiprocessors:
+        message = f"{change} It runs, but may be slower than it could be. {fix}"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)

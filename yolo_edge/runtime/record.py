@@ -26,6 +26,22 @@ class PlanOrigin:
 
 
 @dataclass(frozen=True)
+class GpuCapacity:
+    """Every Orin has the same name, but their SM counts differ, and change with the power mode."""
+
+    multiprocessors: int
+    power_mode: str | None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.multiprocessors, int) or self.multiprocessors < 1:
+            raise ValueError(f"{self.multiprocessors!r} is not a number of SMs")
+
+    def __str__(self) -> str:
+        mode = f" in power mode {self.power_mode}" if self.power_mode else ""
+        return f"{self.multiprocessors} SMs{mode}"
+
+
+@dataclass(frozen=True)
 class Record:
     spec: ModelSpec
     weights_sha256: str
@@ -34,6 +50,7 @@ class Record:
     graph_for: int | None = None
     plan: PlanOrigin | None = None
     calibration: tuple[str, ...] = ()  # digests of an INT8 engine's images
+    built_for: GpuCapacity | None = None  # older plans' records lack it
 
     @property
     def backend(self) -> str:
@@ -61,6 +78,7 @@ class Record:
                     f"{origin} has format version {fields['format_version']!r}, and this release "
                     f"reads up to version {FORMAT_VERSION}. Upgrade yolo-edge."
                 )
+            built_for = fields.get("built_for")
             return cls(
                 spec=ModelSpec.from_dict(fields["spec"]),
                 weights_sha256=fields["weights_sha256"],
@@ -69,6 +87,7 @@ class Record:
                 graph_for=fields["graph_for"],
                 plan=fields["plan"] and PlanOrigin(**fields["plan"]),
                 calibration=tuple(map(str, fields.get("calibration", ()))),
+                built_for=None if built_for is None else GpuCapacity(**built_for),
             )
         except ModelError:
             raise

@@ -72,8 +72,12 @@ CUresult cuDeviceComputeCapability(int* major, int* minor, CUdevice device) CALL
 })
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) CALL({
-    require(attribute == CU_DEVICE_ATTRIBUTE_INTEGRATED, "an attribute that the stand-in lacks");
-    *value = device == INTEGRATED_DEVICE;
+    if (attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) {
+        *value = device == INTEGRATED_DEVICE ? 8 : 28;
+    } else {
+        require(attribute == CU_DEVICE_ATTRIBUTE_INTEGRATED, "an attribute that the stand-in lacks");
+        *value = device == INTEGRATED_DEVICE;
+    }
 })
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) CALL({

@@ -30,7 +30,7 @@ struct CUgraph_st : Resource {
 struct CUgraphExec_st : CUgraph_st {};
 
 struct CUstream_st : Resource {
-    bool blocking = true;
+    bool blocking = true, polled = false;
     std::deque<Work> pending;
     bool capturing = false, capture_broken = false;
     CUstreamCaptureMode capture_mode;

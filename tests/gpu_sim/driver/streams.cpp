@@ -62,6 +62,14 @@ CUresult cuStreamSynchronize(CUstream stream) CALL({
     stream == CU_STREAM_LEGACY ? finish_blocking_streams() : finish(usable(stream));
 })
 
+// Work is never done at the first look, so a caller must ask again.
+CUresult cuStreamQuery(CUstream stream) CALL({
+    bool first_look = !usable(stream)->pending.empty() && !stream->polled;
+    stream->polled = first_look;
+    require(!first_look, "", CUDA_ERROR_NOT_READY);
+    finish(stream);
+})
+
 CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) CALL({
     enqueue(stream, [=] {
         driver.lock.unlock();  // a Python callback waits for the GIL, whose holder may call in

@@ -1,0 +1,28 @@
+"""What TensorRT's builder has refused on a GPU, after its parser had taken the graph."""
+
+FORMAT_ASSERTION = (
+    "[optimizer.cpp::filterQDQFormats::4421] Error Code 2: Internal Error "
+    "(Assertion !n->candidateRequirements.empty() failed. All of the candidates were removed, "
+    "which points to the node being incorrectly marked as an int8 node.)"
+)
+INT8_IS_OFF = (
+    "Int8 precision has been set for a layer or layer output, but int8 is not configured in the "
+    "builder"
+)
+
+
+def refusal(graph, flags, version):
+    """The first error that the builder of `version`, a (major, minor) pair, would log."""
+    dequantized = {node.output[0] for node in graph.node if node.op_type == "DequantizeLinear"}
+    if dequantized and version < (11, 0) and "INT8" not in flags:
+        return INT8_IS_OFF
+    if version != (8, 5):
+        return None
+    if dequantized and "OBEY_PRECISION_CONSTRAINTS" in flags:  # even with no layer pinned
+        return FORMAT_ASSERTION
+    for gemm in (node for node in graph.node if node.op_type == "Gemm"):
+        if dequantized.intersection(gemm.input):
+            return f"Could not find any implementation for node {gemm.name}."
+        if "FP16" in flags:
+            return f"(no message: the real builder was still at work on {gemm.name} after 200 s)"
+    return None
