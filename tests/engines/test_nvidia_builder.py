@@ -1,5 +1,7 @@
 """NVIDIA's real parser and builder (TensorRT for RTX, which needs no GPU) through our builder."""
 
+import re
+
 import pytest
 
 from tests.helpers import every_case, write_case
@@ -11,6 +13,9 @@ from yolo_edge.engines.tensorrt_builder import build_plan
 from yolo_edge.errors import BuildError
 from yolo_edge.export.pipeline import export_checkpoint
 
+# These plans carry the text of each kernel, to compile on loading: 8 MB for a ResNet-50.
+KERNEL_SOURCE = re.compile(rb"[\t\n -~]{1024,}")
+
 
 @pytest.fixture
 def plan_megabytes(tmp_path):
@@ -19,13 +24,13 @@ def plan_megabytes(tmp_path):
     except ImportError:
         unavailable("tensorrt-rtx is not installed")
 
-    def build(export, precision, version):
+    def build(export, precision, version, without_source=False):
         graph = tmp_path / "graph.onnx"
         if export is not None:
             build_engine(BuildRequest(export, graph, precision, graph_for=version))
-        return (
-            len(build_plan(tensorrt_rtx, graph, precision, (), 8 << 30, tmp_path / "cache")) / 1e6
-        )
+        plan = build_plan(tensorrt_rtx, graph, precision, (), 8 << 30, tmp_path / "cache")
+        source = sum(map(len, KERNEL_SOURCE.findall(plan))) if without_source else 0
+        return (len(plan) - source) / 1e6
 
     return build
 
@@ -59,7 +64,8 @@ def test_other_networks(name, plan_megabytes, shapes_voc, tmp_path):
     build_engine(BuildRequest(export, tmp_path / "graph.onnx", "int8"))  # for the CPU
     float_megabytes = export.stat().st_size / 1e6
     for precision, share in (("int8", 0.27), ("fp16", 0.52)):
-        assert 0 < plan_megabytes(export, precision, 11) < share * float_megabytes + 3
+        weights = plan_megabytes(export, precision, 11, without_source=True)
+        assert 0.9 * share * float_megabytes - 1 < weights < share * float_megabytes + 1
     for path in (checkpoint, export, tmp_path / "graph.onnx"):
         path.unlink()
 
