@@ -7,6 +7,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
 KERNELS = ROOT / "yolo_edge" / "runtime" / "kernels"
+FORMAT_1_EXPORT = ROOT / "tests" / "runtime" / "format1.onnx"  # never export it again
 
 
 def unavailable(reason):

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.gpu_check.cases import DEMO_EXPORT
+from tests.paths import FORMAT_1_EXPORT
 from yolo_edge import Detector, ModelError, SetupError
 from yolo_edge.engines.build import BuildRequest, build_engine
 from yolo_edge.runtime.record import PlanOrigin, Record
@@ -33,9 +34,8 @@ def test_format_1_records_open_whole():
 
 
 def test_a_format_1_export_builds_from_its_plan(tmp_path):
-    export = Path(__file__).with_name("format1.onnx")
     for version in (None, 8):
-        request = BuildRequest(export, tmp_path / "m.onnx", "int8", graph_for=version)
+        request = BuildRequest(FORMAT_1_EXPORT, tmp_path / "m.onnx", "int8", graph_for=version)
         assert build_engine(request).probe_error < 0.1
 
 
