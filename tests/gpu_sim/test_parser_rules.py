@@ -53,7 +53,7 @@ BROKEN = [
     ("MaxPool", [X], {"kernel_shape": [2, 2], "dilations": [2, 2]}, "dilations"),
     ("Gemm", [X, np.ones((4, 4), "f")], {}, "2D inputs"),
     ("QuantizeLinear", [X, np.ones(0, "f"), ZERO], {}, "no coefficients"),
-    ("QuantizeLinear", [X, 0 * ONE, ZERO], {}, "must all be positive"),
+    ("QuantizeLinear", [X, np.float32(0), ZERO], {}, "must all be positive"),
     ("QuantizeLinear", [X, ONE, np.uint8(0)], {}, "UINT8"),
     ("QuantizeLinear", [X, ONE, np.int8(1)], {}, "symmetric"),
     ("QuantizeLinear", [X, np.ones(2, "f"), ZERO], {}, "same size"),
