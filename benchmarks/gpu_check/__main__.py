@@ -6,7 +6,6 @@ import argparse
 import platform
 import sys
 import tempfile
-import warnings
 from functools import partial
 from pathlib import Path
 from typing import Any, Callable, Iterable
@@ -119,7 +118,7 @@ def main() -> int:
     parser.add_argument("--device", type=int, default=0)
     parser.add_argument("--json", type=Path, default=Path("gpu-check.json"))
     options = parser.parse_args()
-    warnings.filterwarnings("error", "CUDA graph capture failed")
+    correctness.fail_when_capture_fails()
     try:
         with tempfile.TemporaryDirectory(prefix="yolo-edge-") as folder:
             report = run(options.model, options.device, Path(folder))

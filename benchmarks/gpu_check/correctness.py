@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -40,6 +41,11 @@ class Skipped(Exception):
 def expect(condition: object, problem: str) -> None:
     if not condition:
         raise CheckError(problem)
+
+
+def fail_when_capture_fails() -> None:
+    """The product only warns. Each process that runs a check must call this."""
+    warnings.filterwarnings("error", "CUDA graph capture failed")
 
 
 def same(first: Detections, second: Detections) -> bool:

@@ -10,7 +10,7 @@ from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from pathlib import Path
 from typing import Iterator
 
-from benchmarks.gpu_check.correctness import CheckError, Skipped
+from benchmarks.gpu_check.correctness import CheckError, Skipped, fail_when_capture_fails
 from benchmarks.gpu_check.recipes import Recipe, opencv_recipe
 from benchmarks.gpu_check.timing import Timing, race
 from yolo_edge import Detector, SetupError
@@ -36,7 +36,9 @@ def check_engine(export: Path, folder: Path, precision: str, device: int) -> str
     if tensorrt_version() is None:
         raise Skipped("TensorRT is not installed")
     request = BuildRequest(export, folder / f"{precision}.engine", precision, True, device=device)
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    with ProcessPoolExecutor(
+        1, multiprocessing.get_context("spawn"), fail_when_capture_fails
+    ) as pool:
         try:
             built = pool.submit(build_engine, request).result()
         except BrokenProcessPool:

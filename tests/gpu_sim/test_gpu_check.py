@@ -1,10 +1,11 @@
+import importlib
 import json
 import os
 
 import pytest
 
 from benchmarks.gpu_check.cases import DEMO_EXPORT
-from benchmarks.gpu_check.with_tensorrt import time_trtexec
+from benchmarks.gpu_check.with_tensorrt import check_engine, time_trtexec
 from tests.gpu_sim.control import DESKTOP, JETSON
 from tests.helpers import run_python
 
@@ -57,6 +58,30 @@ def test_a_build_that_fails_or_crashes_hides_no_other_row(tmp_path):
     for name in ("TensorRT int8", "int8 timings", "kernel timings", "frame timings"):
         assert checks[name]["status"] == "passed"
     assert "fp16 timings" not in checks
+
+
+UNCAPTURABLE_TENSORRT = """
+import sys
+from tests.gpu_sim.tensorrt_double import pose_as
+
+trt = sys.modules[__name__] = pose_as("10.3.0")
+enqueue = trt.IExecutionContext.execute_async_v3
+calls = []
+
+def fail_in_the_capture(context, stream_handle):  # the second enqueue is the captured one
+    calls.append(stream_handle)
+    return len(calls) != 2 and enqueue(context, stream_handle)
+
+trt.IExecutionContext.execute_async_v3 = fail_in_the_capture
+"""
+
+
+def test_an_engine_that_cannot_be_captured_fails_its_row(tmp_path, monkeypatch):
+    (tmp_path / "tensorrt.py").write_text(UNCAPTURABLE_TENSORRT)
+    importlib.import_module("tensorrt")  # so that only the build's process finds the broken one
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(RuntimeWarning, match="capture failed"):
+        check_engine(DEMO_EXPORT, tmp_path, "fp32", DESKTOP)
 
 
 def test_without_a_gpu_it_says_so(tmp_path):
