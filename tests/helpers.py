@@ -21,6 +21,8 @@ CASES = """
     libreyolo-t motokimura pjh5672-resnet18 tanjeffreyz-plain tanjeffreyz-resnet50
     zjykzj-fastyolov1 zjykzj-fastyolov1_s14 zjykzj-yolov1
 """.split()  # noqa: SIM905
+# The demo model's arithmetic after its last layer, which is pinned to FP32.
+DEMO_HEAD = {"gather1", "gather2", "gather3", "gather4", "mul1"}
 
 
 def assert_same(found, wanted):

@@ -1,6 +1,6 @@
 """What TensorRT's ONNX parser requires of each operator, as checks of a graph.
 
-Read from onnx-tensorrt's importers at 8.5-GA, 8.6-GA, 10.1-GA and 10.2; the messages quote them.
+Read from onnx-tensorrt's importers at 8.5-GA, 8.6-GA, 10.1-GA and 10.2; most messages are theirs.
 Later versions are held to 10.2's rules, although some have been relaxed. An operator whose importer
 nobody has read is refused, so that a lowering cannot start to emit one unnoticed.
 """
@@ -10,6 +10,8 @@ from collections import Counter
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
+
+from yolo_edge.graph.graph import attribute
 
 INT32, INT64, UINT8, BOOL = "INT32", "INT64", "UINT8", "BOOL"
 SUPPORTED_TYPES = ("FLOAT", "FLOAT16", "DOUBLE", "INT8", UINT8, INT32, INT64, BOOL)
@@ -25,8 +27,7 @@ class Node:
         self._constants, self._tensors = constants, tensors
 
     def get(self, name, default=None):
-        found = (helper.get_attribute_value(a) for a in self.proto.attribute if a.name == name)
-        return next(found, default)
+        return attribute(self.proto, name, default)
 
     def has(self, index):
         return index < self.count and bool(self.proto.input[index])

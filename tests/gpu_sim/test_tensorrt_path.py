@@ -13,7 +13,7 @@ from onnx import TensorProto
 
 from tests.gpu_sim.control import JETSON
 from tests.gpu_sim.tensorrt_double import OWN_TACTICS, VERSIONS
-from tests.helpers import assert_refused, files_under, run_python
+from tests.helpers import DEMO_HEAD, assert_refused, files_under, run_python
 from yolo_edge import Detector, InferenceError, ModelError, progress
 from yolo_edge.progress import say
 from yolo_edge.quantize import for_tensorrt, half
@@ -23,7 +23,6 @@ pytestmark = pytest.mark.usefixtures("workspace")
 ENGINE = Path("engines/shapes.fp16.engine")
 FP16_FLAGS = {"FP16", "PREFER_PRECISION_CONSTRAINTS"}
 FLAGS = {"fp32": set(), "fp16": FP16_FLAGS, "int8": {*FP16_FLAGS, "INT8"}}
-HEAD = {"gather1", "gather2", "gather3", "gather4", "mul1"}
 
 
 @pytest.mark.parametrize("version", VERSIONS)
@@ -36,7 +35,7 @@ def test_each_version_gets_its_own_form(cli, use_tensorrt, version, precision):
     has_half = any(t.data_type == TensorProto.FLOAT16 for t in build.model.graph.initializer)
     assert build.flags == (set() if typed else FLAGS[precision])
     assert has_half == (typed and precision != "fp32")
-    assert build.pinned == (set() if typed or precision == "fp32" else HEAD)
+    assert build.pinned == (set() if typed or precision == "fp32" else DEMO_HEAD)
     assert build.tactics == set(OWN_TACTICS)
     assert 1 << 30 < build.workspace <= 3 << 29  # half of the 3 GB that the stand-in has free
     record = json.loads(Path(f"engines/shapes.{precision}.engine.json").read_text())

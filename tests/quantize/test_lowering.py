@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks.gpu_check.cases import DEMO_EXPORT
+from tests.helpers import DEMO_HEAD
 from tests.quantize.rules import operators_run, quantized_activations
 from yolo_edge.engines.build import BuildRequest, build_engine
 from yolo_edge.engines.source import open_source
@@ -15,8 +16,6 @@ from yolo_edge.quantize.for_tensorrt import lower_for_tensorrt
 from yolo_edge.quantize.qdq import round_weights, weight_peaks
 from yolo_edge.runtime.preprocess import float_input
 from yolo_edge.runtime.session import open_session
-
-HEAD = {"gather1", "gather2", "gather3", "gather4", "mul1"}
 
 
 @pytest.fixture
@@ -60,7 +59,7 @@ def test_tensorrts_rules_hold_even_with_a_dead_channel(source, tmp_path, version
 def test_a_wide_sum_stays_in_fp32(source, monkeypatch, strongly_typed):
     monkeypatch.setattr(half, "WIDEST_FP16_SUM", 800)  # conv6 sums 864 products
     graph = source.graph
-    assert lower_for_tensorrt(graph, "fp16", None, strongly_typed) == {"conv6", *HEAD}
+    assert lower_for_tensorrt(graph, "fp16", None, strongly_typed) == {"conv6", *DEMO_HEAD}
     wide = next(node for node in graph.nodes if node.name == "conv6")
     casts = [graph.producer(name) for name in wide.input[:2]]
     assert all(cast and cast.op_type == "Cast" for cast in casts) == strongly_typed

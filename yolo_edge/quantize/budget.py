@@ -10,7 +10,7 @@ from onnx import ValueInfoProto
 
 from yolo_edge.graph.graph import Graph
 from yolo_edge.graph.layers import layers_of
-from yolo_edge.quantize.sites import TENSOR_CORE_CHANNELS
+from yolo_edge.quantize.sites import is_narrow
 
 ACCEPTED_ERROR = 0.03**2  # a 3% change in scores is lost in the noise of mAP
 MOST_SLOWDOWN, MOST_GROWTH = 0.05, 0.04  # of the engine's time, and of its weights' size
@@ -52,9 +52,10 @@ def layer_costs(graph: Graph, types: Mapping[str, ValueInfoProto]) -> dict[str, 
     costs = {}
     for layer in layers_of(graph):
         weight, outputs = layer.weight, size(layer.node.output[0])
-        narrow = weight.shape[1] < TENSOR_CORE_CHANNELS
         products = outputs * weight[0].size
-        costs[layer.name] = Cost(products, weight.size, size(layer.input), outputs, narrow)
+        costs[layer.name] = Cost(
+            products, weight.size, size(layer.input), outputs, is_narrow(layer)
+        )
     return costs
 
 

@@ -12,7 +12,7 @@ from yolo_edge.graph.layers import layers_of
 from yolo_edge.progress import say
 from yolo_edge.quantize.for_tensorrt import int8_layers
 from yolo_edge.quantize.plan import Scheme
-from yolo_edge.quantize.sites import CPU, TENSOR_CORE_CHANNELS
+from yolo_edge.quantize.sites import CPU, is_narrow
 
 
 def show_plan(graph: Graph, scheme: Scheme, backend: str, overflowing: Collection[str]) -> None:
@@ -25,8 +25,7 @@ def show_plan(graph: Graph, scheme: Scheme, backend: str, overflowing: Collectio
     for layer in layers:
         precision, span = "INT8", scheme.ranges.get(layer.input)
         if layer.name not in [found.name for found in in_int8]:
-            narrow = layer.weight.shape[1] < TENSOR_CORE_CHANNELS
-            precision, span = f"FP16 ({'narrow' if narrow else 'sensitive'})", None
+            precision, span = f"FP16 ({'narrow' if is_narrow(layer) else 'sensitive'})", None
             if layer.name in overflowing:
                 precision = "FP32 (overflows)"
         error = scheme.errors.get(layer.input)

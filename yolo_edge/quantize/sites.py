@@ -42,8 +42,12 @@ def sites_of(graph: Graph, backend: str) -> dict[str, Site]:
     return {name: Site(name, slopes.get(name, 1.0), pairs.get(name)) for name in tensors}
 
 
+def is_narrow(layer: Layer) -> bool:
+    return bool(layer.weight.shape[1] < TENSOR_CORE_CHANNELS)
+
+
 def tensor_core_layers(graph: Graph) -> list[Layer]:
-    return [layer for layer in layers_of(graph) if layer.weight.shape[1] >= TENSOR_CORE_CHANNELS]
+    return [layer for layer in layers_of(graph) if not is_narrow(layer)]
 
 
 def skip_connection(layer: Layer) -> tuple[NodeProto, str] | None:
