@@ -1,4 +1,7 @@
-"""What TensorRT's builder has refused on a GPU, after its parser had taken the graph."""
+"""What TensorRT's builder refuses, after its parser has taken the graph.
+
+The refusals of 8.5 were seen on a GPU. `INT8_IS_OFF` is quoted from that version's library.
+"""
 
 FORMAT_ASSERTION = (
     "[optimizer.cpp::filterQDQFormats::4421] Error Code 2: Internal Error "

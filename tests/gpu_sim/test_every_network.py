@@ -17,8 +17,8 @@ from yolo_edge.quantize import half
 
 # Each version that is built for, with those that are given the same graph and flags.
 SAME_FORM = {"8.5.2.2": [(8, 6), (10, 3)], "11.4.0": []}
-# Seeded layers amplify any rounding, even the resize kernel's one grey level, as trained ones do
-# not. These still catch a graph that was rewritten wrongly, whose error is 100% or more.
+# Narrow, seeded layers amplify rounding: the resize kernel's one grey level becomes 5%, and INT8
+# 39%. An engine that ignored its input would still fail, as its error is about 100%.
 SEEDED_TOLERANCES = {"fp16": 0.1, "int8": 0.6}
 
 

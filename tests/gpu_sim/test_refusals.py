@@ -1,4 +1,4 @@
-"""Each form that real TensorRT refused is refused by the double of that version, in its words."""
+"""The double refuses each form that TensorRT 8 refused on a GPU, or that 10.2's source does."""
 
 from pathlib import Path
 

@@ -21,7 +21,7 @@ YOLOV1 = [
     *[(1024, 1024, 3, 14), *[(1024, 1024, 3, 7)] * 3],
     *[(7544, 12544, 1, 1), (12544, 1715, 1, 1)],
 ]
-CHEAP_LOOKING = (3, 5, 7, 9, 11, 13, 17, 19)  # YOLOv1's 1x1 layers that were timed in FP16
+CHEAP_LOOKING = (3, 5, 7, 9, 11, 13, 17, 19)  # what 0.1.0 keeps in FP16 of a seeded YOLOv1
 
 
 def network(layers):

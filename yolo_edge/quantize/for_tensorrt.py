@@ -52,7 +52,7 @@ def lower_for_tensorrt(
     if strongly_typed:
         convert_to_half(graph, fp32_nodes)
     else:
-        # TensorRT 8.5 takes many minutes over a Gemm in FP16. The parser also leaves the addition
+        # TensorRT 8.5 had not built a Gemm in FP16 after 200 s. The parser also leaves the addition
         # of its bias unnamed, so that no pin would reach it.
         write_all_as_convolutions(graph)
     return fp32_nodes - {node.name for node in graph.nodes if node.op_type in DATA_MOVEMENT}
