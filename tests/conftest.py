@@ -28,7 +28,7 @@ settings.load_profile("seeded")
 
 TESTS = Path(__file__).parent
 SIMULATION_ONLY = ("gpu_sim",)
-BOTH_BACKENDS = ("runtime/test_detector.py",)
+BOTH_BACKENDS = ("runtime/test_detector.py", "runtime/test_interruptions.py")
 WORKSTATION_ONLY = (
     *(
         "export",

@@ -1,17 +1,25 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
+from benchmarks.gpu_check.cases import DEMO_EXPORT
 from tests.paths import shared
 from yolo_edge import Detector
 from yolo_edge.benchmarks.accuracy import SCORING, truths_for
 from yolo_edge.benchmarks.average_precision import mean_ap
 from yolo_edge.data.images import read_image
+from yolo_edge.data.scenes import make_scene
 from yolo_edge.data.voc import read_voc
+from yolo_edge.graph.layers import layers_of
+from yolo_edge.graph.probes import Probes
+from yolo_edge.graph.storage import load_graph, save_graph
+from yolo_edge.runtime.record import METADATA_KEY, Record
 from yolo_edge.spec import VOC_NAMES
 
 CASES = """
@@ -44,6 +52,29 @@ def files_under(folder):
 def run_python(code, *arguments, **options):
     command = [sys.executable, "-c", code, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+
+def write_clip(path, frames):
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 10, (400, 300))
+    for seed in range(frames):
+        writer.write(make_scene(seed, 400, 300).frame)
+    writer.release()
+
+
+def write_changed_export(name, gain, classes=slice(None)):
+    """Another model: the demo's, with the values of some classes, and so their scores, scaled."""
+    graph = load_graph(DEMO_EXPORT)
+    last, record = layers_of(graph)[-1], Record.of(DEMO_EXPORT)
+    gains = np.ones(len(last.weight))
+    gains[: 16 * 3].reshape(16, 3)[:, classes] = gain  # Darknet's layout starts with the classes
+    last.scale_outputs(gains)
+    graph.metadata[METADATA_KEY] = replace(record, weights_sha256=f"{gain}{classes}").to_json()
+    del graph.metadata["yolo_edge.plan"]
+    probes = Probes.stored_in(graph)
+    probes.grids[..., 10:][..., classes] *= gain
+    probes.store(graph)
+    save_graph(graph, Path(name))
+    return name
 
 
 def shared_scores(model, split="test"):

@@ -1,5 +1,6 @@
 """The manual's samples, run as they stand but for the engine's suffix."""
 
+import math
 import re
 import shlex
 import shutil
@@ -21,6 +22,8 @@ FRAME = make_scene(228, 400, 300).frame
 @pytest.fixture(autouse=True)
 def materials(cli, shapes_voc, monkeypatch):
     monkeypatch.setattr("yolo_edge.benchmarks.suite.TURNS", 1)
+    # A busy machine must not fail the sample's gate by its deadlines.
+    monkeypatch.setattr("yolo_edge.benchmarks.latency.Camera.wait", lambda _: math.inf)
     shutil.copy(SHAPES_CHECKPOINT, "ckpt.pt")
     shutil.copytree(shapes_voc / "JPEGImages", "calib")
     shutil.copytree(shapes_voc, "dataset")

@@ -9,8 +9,8 @@ import yolo_edge
 from tests.helpers import run_python
 from tests.paths import ROOT
 
-BASE = {"errors", "spec"}
-COMMON = {*BASE, "documents", "files", "progress"}
+BASE = {"errors", "spec", "text"}
+COMMON = {*BASE, "documents", "files", "progress", "staging"}
 MAY_IMPORT = {
     "runtime": BASE,
     "models": COMMON,

@@ -1,13 +1,10 @@
-"""Reading users' text files, and writing outputs so that a failure loses nothing."""
+"""Reading users' text files, and making sure that no output lands on an input."""
 
 from __future__ import annotations
 
-import json
 import os
-import tempfile
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Iterator
+from typing import Iterable
 
 from yolo_edge.errors import InputError
 
@@ -31,39 +28,48 @@ def read_lines(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> list[tuple[int, s
     return [(number, line.strip()) for number, line in lines if line.strip()]
 
 
-@contextmanager
-def staged(target: Path) -> Iterator[Path]:
-    """Yield a scratch path that replaces `target` if the block ends without an error.
-
-    Files written beside the scratch path follow it, so an engine and its record move together.
-    """
-    check_writable(target)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".yolo-edge-", dir=target.parent) as folder:
-        yield Path(folder, target.name)
-        finished = sorted(Path(folder).iterdir())
-        for path in finished:
-            with path.open("r+b") as file:
-                os.fsync(file.fileno())  # robots lose power
-        for path in finished:
-            path.replace(target.parent / path.name)
-
-
-def write_json(path: Path, content: object) -> None:
-    with staged(path) as scratch:
-        scratch.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
-
-
-def refuse_overwrite(output: Path, *inputs: Path) -> None:
-    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-        raise InputError(f"{output} is also an input, and would be lost. Choose another output.")
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Call before the first write and before any long run. None stands for an unused option."""
+    paths = [path for path in outputs if path is not None]
+    places: dict[str, Path] = {}
+    existing = {}
+    for path in paths:
+        check_writable(path)
+        if is_pipe_or_device(path) and not path.is_file():
+            continue
+        if (place := os.path.realpath(path)) in places:
+            raise InputError(
+                f"Two outputs, {places[place]} and {path}, are one file. Give each its own."
+            )
+        places[place] = path
+        existing[_identity(path)] = path
+    existing.pop(None, None)
+    for path in filter(None, inputs if existing else ()):
+        if (output := existing.get(_identity(path))) is not None:
+            alias = "" if output == path else f" ({path})"
+            raise InputError(
+                f"{output} is also an input{alias}, and would be lost. Choose another output."
+            )
 
 
-def check_writable(output: Path, *inputs: Path) -> None:
-    """Before a long run, so that its result is not lost at the end."""
-    refuse_overwrite(output, *inputs)
+def check_writable(output: Path) -> None:
     if output.is_dir():
         raise InputError(f"{output} is a folder. Name the file to write.")
     existing = next(folder for folder in output.absolute().parents if folder.exists())
-    if not (existing.is_dir() and os.access(existing, os.W_OK)):
+    if not (is_pipe_or_device(output) or (existing.is_dir() and os.access(existing, os.W_OK))):
         raise InputError(f"{output} cannot be written under {existing}. Choose another place.")
+
+
+def is_pipe_or_device(path: Path) -> bool:
+    """/dev/stdout counts even when it leads to an ordinary file."""
+    in_dev = str(path.absolute().parent) in ("/dev", "/dev/fd", "/proc/self/fd")
+    return path.exists() and not path.is_dir() and (in_dev or not path.is_file())
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    """The same for every name of one file, hard and symbolic links included."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino

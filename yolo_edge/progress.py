@@ -12,6 +12,8 @@ from rich.live import Live
 from rich.progress import Progress
 from rich.text import Text
 
+from yolo_edge.text import printable
+
 T = TypeVar("T")
 
 SECONDS_BETWEEN_LOG_LINES = 30.0
@@ -20,7 +22,7 @@ _console = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 
 def say(message: RenderableType) -> None:
-    _console.print(message, soft_wrap=True)
+    _console.print(printable(message) if isinstance(message, str) else message, soft_wrap=True)
 
 
 def bars() -> Progress:

@@ -19,10 +19,10 @@ from benchmarks.gpu_check.correctness import CheckError, Skipped
 from benchmarks.gpu_check.timing import Timing, time_frames, time_kernels
 from benchmarks.gpu_check.with_tensorrt import check_engine, tensorrt_version, time_engine
 from yolo_edge import YoloEdgeError
-from yolo_edge.files import write_json
 from yolo_edge.progress import say
 from yolo_edge.runtime.device import Gpu, open_gpu
 from yolo_edge.runtime.record import PRECISIONS
+from yolo_edge.staging import write_json
 
 TURNS = 50
 SIMULATED = "Simulated"  # how the tests' driver names its devices

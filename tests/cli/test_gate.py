@@ -2,16 +2,21 @@
 
 import json
 import re
+import shutil
 from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
 
 from tests.data.forms import write_other_forms
-from tests.helpers import assert_refused
+from tests.helpers import assert_refused, write_changed_export
+from yolo_edge.benchmarks import suite
+from yolo_edge.benchmarks.agreement import Agreement
+from yolo_edge.benchmarks.gate import falls_short
 from yolo_edge.graph.storage import load_graph, save_graph
 
 EXPORT = "export/shapes.onnx"
+GATE = "--max-map-drop", 1, "--json", "b.json"
 
 
 @pytest.fixture(autouse=True)
@@ -82,6 +87,8 @@ def test_unlabelled_images_show_agreement_and_overlap_with_calibration(cli, shap
         ("--reference other.onnx --data VOC", "differ in their classes"),
         ("--reference empty.json --data VOC --json empty.json", "would be lost"),
         ("--fps 0", "--fps"),
+        ("--min-agreement 0.5 --data VOC", "Add --max-map-drop"),
+        ("--min-agreement 80 --max-map-drop 1 --data VOC", "from 0 to 1"),
         ("--report export", "is a folder"),
         ("--data export/shapes.onnx", "not a dataset"),
     ],
@@ -90,6 +97,76 @@ def test_what_cannot_be_judged_is_refused(cli, shapes_voc, arguments, message):
     Path("empty.json").write_text("{}")
     write_broken("other.onnx", lambda text: text.replace('"circle"', '"disc"'))
     assert_refused(cli("bench", *arguments.replace("VOC", str(shapes_voc)).split()), message)
+
+
+@pytest.mark.parametrize(
+    "reference", [EXPORT, "copy.onnx", "resaved.onnx", "float.json", "old.json"]
+)
+def test_the_reference_alone_passes_no_gate(cli, shapes_voc, reference):
+    shutil.copy(EXPORT, "copy.onnx")
+    graph = load_graph(Path(EXPORT))
+    del graph.metadata["yolo_edge.plan"]
+    save_graph(graph, Path("resaved.onnx"))
+    cli("bench", "--data", shapes_voc, "--json", "float.json")
+    old = saved("float.json")  # as version 0.1.0 wrote it
+    del old["models"][0]["sha256"], old["models"][0]["spec"]
+    Path("old.json").write_text(json.dumps(old))
+    for models in ([], [EXPORT]):
+        run = cli("bench", *models, "--data", shapes_voc, "--reference", reference, *GATE)
+        assert_refused(run, "no model to judge other than the reference")
+        assert "PASSED" not in run.out
+        assert not Path("b.json").exists() or saved()["passed"] is False
+
+
+@pytest.mark.parametrize(
+    ("gain", "limit", "message"),
+    [(0, 0, "mAP of 0.00"), (1.001, 100, "could not show"), (0.1, 1, "0 detections")],
+)
+def test_a_reference_that_finds_too_little_passes_no_gate(cli, shapes_voc, gain, limit, message):
+    cli("build", write_changed_export("weak.onnx", gain), "-o", "engine.onnx")
+    models = "weak.onnx", "engine.onnx", "--data", shapes_voc
+    run = cli("bench", *models, *GATE, "--max-map-drop", limit, "--report", "r.html")
+    assert_refused(run, "finds too little", message)
+    assert (saved()["passed"], "NOT JUDGED" in Path("r.html").read_text("utf-8")) == (False, True)
+
+
+@pytest.mark.parametrize(("gain", "classes"), [(0.1, slice(None)), (300, slice(None)), (0.1, 1)])
+def test_useless_scores_fail_though_their_ranking_is_right(cli, shapes_voc, gain, classes):
+    models = EXPORT, write_changed_export("blind.onnx", gain, classes), "--data", shapes_voc
+    run = cli("bench", *models, *GATE)
+    assert (run.status, "must agree" in saved()["verdict"]) == (1, True)
+    assert cli("bench", *models, *GATE, "--min-agreement", 0).status == 0
+
+
+def test_one_blind_class_fails_though_the_total_agrees(cli, shapes_voc):
+    models = EXPORT, write_changed_export("blind.onnx", 0.1, 1), "--data", shapes_voc
+    assert cli("bench", *models, *GATE, "--min-agreement", 0.5).status == 1
+    assert "square detections" in saved()["verdict"]
+
+
+@pytest.mark.parametrize(
+    ("matched", "wanted", "least", "short"),
+    [(7, 10, 0.8, False), (6, 10, 0.8, True), (780, 1000, 0.8, True), (99, 100, 1, True)],
+)
+def test_agreement_allows_for_chance_on_few_detections(matched, wanted, least, short):
+    assert falls_short(Agreement(wanted, matched, 0, 0, 0), least) == short
+
+
+@pytest.mark.parametrize("reference", [[], ["--reference", "float.json"]])
+@pytest.mark.parametrize(("missed", "status"), [((200, 2), 0), ((0, 3), 1)])
+def test_deadlines_are_judged_but_not_the_references(
+    cli, shapes_voc, monkeypatch, reference, missed, status
+):
+    def measure(runners, frames, turns, fps):
+        timed = real(runners, frames, turns)
+        return [one._replace(times=[1.0] * 200, missed=n) for one, n in zip(timed, missed)]
+
+    cli("build", "--int8", "-o", "engine.onnx")
+    cli("bench", "--data", shapes_voc, "--json", "float.json")
+    real = suite.measure
+    monkeypatch.setattr(suite, "measure", measure)
+    run = cli("bench", EXPORT, "engine.onnx", *reference, "--data", shapes_voc, *GATE, "--fps", 30)
+    assert (run.status, "engine.onnx missed 3 of 200" in saved()["verdict"]) == (status, status)
 
 
 def test_pacing_stages_and_sensors_are_saved(cli):
@@ -119,6 +196,6 @@ def test_the_report_is_offline_has_the_verdict_first_and_keeps_names_as_text(cli
         6,
         4,
     )
-    assert f"FAILED: {model} lost more than 1 points of mAP." in texts
+    assert any(t.startswith(f"FAILED: {model} lost more than 1 points of mAP.") for t in texts)
     assert any(text.startswith(f"{markup} 0.") for text in texts)
     assert set(re.findall(r'(?:href|src)="(.)', page)) == {"#", "d"}  # in the page, or data:

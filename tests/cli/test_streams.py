@@ -95,6 +95,25 @@ def test_a_lost_camera_is_reopened_and_then_given_up_and_its_password_is_not_sho
     assert "secret" not in run.out + run.err + Path("found.json").read_text()
 
 
+@pytest.mark.parametrize("password", ["my s3cret", "my/s3cret", "my@s3cret"])
+def test_streams_of_one_host_differ_only_by_their_index(cli, camera, password):
+    url, plan = camera
+    plan += [(40, "close"), (40, "close")]
+    host = url.partition("@")[2].partition("/")[0]
+    urls = f"http://admin:{password}@{host}/", f"http://{host}/pwd={password}"
+    run = cli("detect", *urls, *MODEL, "--max-frames", 1, "--json", "found.json", "--save", "out")
+    assert [(line["path"], line["source"]) for line in lines()] == [
+        (f"http://{host}", index) for index in (0, 1)
+    ]
+    assert "s3cret" not in run.out + run.err
+    assert sorted(path.name for path in Path("out").iterdir()) == ["live-0.mkv", "live-1.mkv"]
+
+
+def test_a_pipeline_is_named_by_its_first_element_and_its_files_are_inputs():
+    stream = video.Stream.named('filesrc location="a b.mp4" user-pw="s3 cret" ! appsink')
+    assert (stream.label, stream.files) == ("filesrc pipeline", [Path("a b.mp4")])
+
+
 def test_a_slow_consumer_gets_the_newest_frame(camera):
     url, plan = camera
     plan.append((3000, "close"))

@@ -5,6 +5,7 @@ from pathlib import Path
 import onnx
 import pytest
 import torch
+from PIL import Image
 
 from tests.helpers import assert_refused, files_under
 from yolo_edge.data.scenes import SHAPES_CHECKPOINT
@@ -114,3 +115,35 @@ def test_libreyolo_names_follow_their_numbers(fast_yolo, tmp_path):
     content["names"] = {str(k): v for k, v in reversed(content["names"].items())}
     torch.save(content, tmp_path / "ckpt.pt")
     assert read_checkpoint(tmp_path / "ckpt.pt", Hints()).names == names
+
+
+def test_a_plan_is_shown_at_export_and_a_bad_one_is_not_stored(cli, shapes_voc):
+    run = cli("export", SHAPES_CHECKPOINT, "--calib", shapes_voc)
+    assert (run.status, run.err.count("sensitivity"), "for TensorRT" in run.err) == (0, 2, True)
+    Path("black").mkdir()
+    Image.new("RGB", (64, 64)).save("black/a.png")
+    before = files_under(".")
+    run = cli("export", SHAPES_CHECKPOINT, "--calib", "black")
+    assert_refused(run, "would refuse its plan", "more varied")
+    assert files_under(".") == before
+
+
+@pytest.mark.parametrize("separator", [", ", ",", ";", " ", "\t", "|", "\u3001"])
+def test_names_on_one_line_are_not_one_class(cli, separator):
+    Path("names.txt").write_text(separator.join(["circle", "square", "triangle"]), "utf-8")
+    assert_refused(cli("export", SHAPES_CHECKPOINT, "--names", "names.txt"), "looks like several")
+
+
+@pytest.mark.parametrize("names", ["traffic light", "tench, Tinca tinca\nb c\nd"])
+def test_a_name_may_have_several_words(cli, names):
+    Path("names.txt").write_text(names)
+    run = cli("export", SHAPES_CHECKPOINT, "--names", "names.txt")
+    assert f"Classes: {', '.join(names.splitlines())}\n" in run.out
+
+
+@pytest.mark.parametrize("option", ["--names", "--spec", "--cfg", "--calib"])
+def test_no_input_is_the_output(cli, shapes_voc, option):
+    Path("input").write_text(str(shapes_voc / "JPEGImages/500.png"))
+    os.link("input", "out.onnx")
+    run = cli("export", SHAPES_CHECKPOINT, option, "input", "-o", "out.onnx")
+    assert_refused(run, "would be lost")

@@ -145,3 +145,12 @@ def test_nothing_about_an_unknown_network_is_guessed(cli):
     assert_refused(cli("export", SHAPES_CHECKPOINT, *OWN_MODULE), "divide_by", "order", "sizes")
     assert_refused(cli("export", SHAPES_CHECKPOINT, *OWN_MODULE, *spec), "body.0.weight")
     assert_refused(cli("export", SHAPES_CHECKPOINT, "--module", "a.py:B", *spec), "FILE.py:CLASS")
+
+
+@pytest.mark.parametrize("first", [{"dilation": 2, "padding": 2}, {"groups": 3, "padding": 1}])
+def test_any_first_convolution_builds_in_int8(cli, shapes_voc, first):
+    torch.manual_seed(0)
+    layers = nn.Conv2d(3, 12, 3, **first), nn.LeakyReLU(0.1), nn.MaxPool2d(8), nn.Conv2d(12, 7, 1)
+    export_module(nn.Sequential(*layers), SPEC, "export/m.onnx", calib=shapes_voc)
+    for images in ([], ["--calib", shapes_voc]):
+        assert cli("build", "--int8", *images).status == 0

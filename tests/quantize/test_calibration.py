@@ -82,8 +82,9 @@ def test_an_engine_with_squeezed_scores_fails_on_the_check_images(
 
 def test_the_check_images_change_no_choice(calibrated, shapes_voc):
     plan, held = calibrated
-    swap = dict(zip(held.images, held.images[1:] + held.images[:1]))
-    swap[held.images[0]] = held.images[-1]  # and one of them is not seen at all
+    paths = [picture.path for picture in held.pictures if not picture.brightened]
+    swap = dict(zip(paths, paths[1:] + paths[:1]))
+    swap[paths[0]] = paths[-1]  # and one of them is not seen at all
     images = [swap.get(path, path) for path in list_images(shapes_voc)]
     again, _ = calibrate(*open_demo(), images, ["cpu"])
     np.testing.assert_equal(again.schemes["cpu"].ranges, plan.schemes["cpu"].ranges)

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from yolo_edge import Detections
+from yolo_edge import Detections, InputError
 
 FOUND = Detections(
     np.arange(28, dtype=np.float32).reshape(7, 4),
@@ -24,6 +24,17 @@ def test_masks_slices_and_indices():
     assert FOUND[-1].boxes.tolist() == FOUND[6:].boxes.tolist() == [[24, 25, 26, 27]]
     assert FOUND[[]].boxes.shape == (0, 4)
     assert not np.shares_memory(FOUND[:].boxes, FOUND.boxes)
+
+
+def test_a_mask_by_class_name():
+    assert FOUND[FOUND.class_names == "dog"].scores.tolist() == [0.875, 0.625, 0.375]
+    assert len(FOUND[:0][FOUND[:0].class_names == "dog"]) == 0
+
+
+@pytest.mark.parametrize("index", [FOUND.names == "dog", True, np.True_, np.array(False), None])
+def test_a_bare_bool_is_no_index(index):
+    with pytest.raises(InputError, match="class_names"):
+        FOUND[index]
 
 
 def test_repr():

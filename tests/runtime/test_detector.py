@@ -216,34 +216,6 @@ def test_stages_are_timed_and_leave_it_usable(open_detector):
     assert_finds(detector(FRAME), SCENE)
 
 
-INTERRUPTED = """
-import os, signal, sys, threading, numpy, yolo_edge
-from benchmarks.gpu_check import cases, stand_in
-signal.signal(signal.SIGINT, signal.default_int_handler)
-if sys.argv[1].endswith(".onnx"):
-    detector = yolo_edge.Detector(sys.argv[1])
-else:  # the TensorRT double runs in a callback, which would swallow the interrupt
-    spec = cases.make_spec(size=32)
-    grid = cases.typical_grid(0, spec)
-    detector = stand_in.FixedGridDetector(spec, grid, device=int(sys.argv[2]))
-frame = numpy.zeros((64, 64, 3), "u1")
-wanted = list(detector(frame))
-for turn in range(20):
-    try:
-        threading.Timer(0.05 + turn / 999, os.kill, (os.getpid(), signal.SIGINT)).start()
-        for _ in range(100_000):
-            detector(frame)
-    except KeyboardInterrupt:
-        pass
-print(list(detector(frame)) == wanted)
-"""
-
-
-def test_ctrl_c_is_clean(engine, device):
-    run = run_python(INTERRUPTED, engine, device)
-    assert (run.returncode, run.stdout, run.stderr) == (0, "True\n", "")
-
-
 @pytest.mark.slow
 def test_memory_is_flat_over_100000_frames(open_detector):
     detector, resident = open_detector(), []

@@ -1,4 +1,5 @@
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import onnx
@@ -7,9 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.gpu_check.cases import DEMO_EXPORT
-from tests.paths import FORMAT_1_EXPORT
-from yolo_edge import Detector, ModelError, SetupError
+from tests.helpers import run_python
+from tests.paths import FORMAT_1_EXPORT, shared
+from yolo_edge import Detector, InferenceError, ModelError, SetupError
+from yolo_edge.data.images import read_image
+from yolo_edge.data.scenes import make_scene
 from yolo_edge.engines.build import BuildRequest, build_engine
+from yolo_edge.graph.storage import load_graph
+from yolo_edge.runtime import onnx_file
 from yolo_edge.runtime.record import PlanOrigin, Record
 from yolo_edge.spec import ModelSpec
 
@@ -30,7 +36,7 @@ def test_format_1_records_open_whole():
     )
     assert record == Record(spec, "ab", "int8", "export/a b.onnx", None, plan)
     assert Record.from_json(record.to_json(), Path("a")) == record
-    assert record.rebuild_command == "yolo-edge build 'export/a b.onnx' --int8"
+    assert record.rebuild_command(Path("a")) == "yolo-edge build 'export/a b.onnx' --int8 -o a"
 
 
 def test_a_format_1_export_builds_from_its_plan(tmp_path):
@@ -94,3 +100,93 @@ def test_a_plan_on_a_machine_with_no_gpu(tmp_path):
     (tmp_path / "a.engine.json").write_text(FORMAT_1, encoding="utf-8")
     with pytest.raises(SetupError, match="--backend cpu"):
         Detector(tmp_path / "a.engine")
+
+
+@pytest.fixture(scope="module")
+def cpu_engine(tmp_path_factory):
+    path = tmp_path_factory.mktemp("engine") / "m.onnx"
+    build_engine(BuildRequest(DEMO_EXPORT, path, "int8"))
+    return path
+
+
+@given(st.booleans(), st.floats(0, 1, exclude_max=True), st.sampled_from([1, 100, 100_000]))
+def test_damage_anywhere_is_refused(cpu_engine, is_export, place, length):
+    content = bytearray((DEMO_EXPORT if is_export else cpu_engine).read_bytes())
+    digest_entry = 90  # damage to its key alone makes a sound file with no digest
+    start = int(place * (len(content) - digest_entry))
+    content[start : start + length] = bytes(b ^ 1 for b in content[start : start + length])
+    damaged = cpu_engine.with_name("damaged.onnx")
+    damaged.write_bytes(content)
+    for open_file in (Detector, load_graph):
+        with pytest.raises(ModelError):
+            open_file(damaged)
+
+
+@pytest.mark.parametrize("cores", [1, 3])
+def test_every_piece_of_a_large_file_counts(tmp_path, monkeypatch, cores):
+    path, content = tmp_path / "m.onnx", FORMAT_1_EXPORT.read_bytes()
+    monkeypatch.setattr(onnx_file, "PIECE_BYTES", 200_000)
+    path.write_bytes(content)
+    onnx_file.append_digest(path)
+    monkeypatch.setattr(onnx_file, "usable_cores", lambda: cores)
+    onnx_file.verify_digest(path)
+    sound = path.read_bytes()
+    for start in range(300_000, len(content) - 300_000, 200_000):
+        path.write_bytes(sound[:start] + b"\x01" * 8 + sound[start + 8 :])
+        with pytest.raises(ModelError, match="does not match its digest"):
+            onnx_file.verify_digest(path)
+
+
+def test_onnx_may_save_it_again_but_not_change_it(cpu_engine, tmp_path):
+    model = onnx.load(cpu_engine)
+    onnx.save(model, tmp_path / "m.onnx")
+    assert (tmp_path / "m.onnx").read_bytes() == cpu_engine.read_bytes()
+    weights = max(model.graph.initializer, key=lambda tensor: len(tensor.raw_data))
+    weights.raw_data = bytes(len(weights.raw_data))
+    onnx.save(model, tmp_path / "m.onnx")
+    with pytest.raises(ModelError, match="does not match its digest"):
+        Detector(tmp_path / "m.onnx")
+
+
+@given(st.binary(max_size=24))
+def test_any_bytes_give_metadata_or_a_message(cpu_engine, content):
+    cpu_engine.with_name("any.onnx").write_bytes(b":\x00r" + content)  # a graph, then an entry
+    with suppress(ModelError):
+        assert isinstance(onnx_file.read_metadata(cpu_engine.with_name("any.onnx")), dict)
+
+
+@pytest.mark.parametrize("name", ["shapes.onnx", "shapes.int8.onnx"])
+def test_released_files_have_no_digest_and_open(name):
+    assert onnx_file.DIGEST_KEY not in onnx_file.read_metadata(shared(f"released/{name}"))
+    with Detector(shared(f"released/{name}")) as detector:
+        assert len(detector(read_image(shared("released/scenes/JPEGImages/200.jpg")))) == 4
+
+
+def test_a_thread_that_outlives_the_main_one_may_open_and_submit():
+    program = (
+        "import sys, threading, numpy, yolo_edge\n"
+        "def run():\n"
+        "    threading.main_thread().join()\n"
+        "    with yolo_edge.Detector(sys.argv[1]) as detector:\n"
+        "        print(len(detector.submit(numpy.zeros((8, 8, 3), 'u1')).result()))\n"
+        "threading.Thread(target=run).start()"
+    )
+    run = run_python(program, DEMO_EXPORT)
+    assert (run.stdout, run.stderr) == ("0\n", "")
+
+
+@pytest.mark.parametrize("failure", [RuntimeError, MemoryError])
+def test_a_failed_submit_fails_that_frame_alone(monkeypatch, failure):
+    def fail(*_):
+        raise failure
+
+    frame = make_scene(228, 400, 300).frame
+    with Detector(DEMO_EXPORT) as detector:
+        with monkeypatch.context() as patch:
+            patch.setattr("onnxruntime.InferenceSession.run", fail)
+            failed = detector.submit(frame)
+            with pytest.raises(InferenceError, match=failure.__name__):
+                failed.result()
+        assert len(detector(frame)) == len(detector.submit(frame).result()) == 3
+        monkeypatch.setattr("onnxruntime.InferenceSession.run", fail)
+        detector.submit(frame)  # and closing succeeds

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.data.forms import NAMES, write_other_forms
-from tests.helpers import assert_refused, files_under
+from tests.helpers import assert_refused, files_under, run_python
 from yolo_edge.data.scenes import SHAPES_CHECKPOINT
 from yolo_edge.data.shapes_dataset import write_split
 from yolo_edge.models.checkpoint import restore_checkpoint
@@ -93,6 +93,27 @@ def test_the_test_split_is_not_for_validation(cli, voc):
     assert not Path("trained.best.pt").exists()
 
 
+def test_a_second_run_leaves_no_best_epoch_of_the_first(cli, voc, monkeypatch):
+    cli(*TUNE)
+    (voc / "ImageSets/Main/val.txt").unlink()
+    before = files_under(".")
+    fail_at(monkeypatch, 1, lambda terms: terms * float("nan"))
+    assert_refused(cli(*TUNE), "nothing was written")
+    assert files_under(".") == before
+    assert "Removed trained.best.pt" in cli(*TUNE).err
+    assert list(Path().glob("*.pt")) == [Path("trained.pt")]
+
+
+def test_a_full_disk_is_named_and_keeps_the_old_weights(cli, voc):
+    cli(*TUNE)
+    before = files_under(".")
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))"
+    run = run_python(f"{full}; import yolo_edge.__main__", *TUNE)
+    assert run.returncode == 2
+    assert "Error: trained.pt could not be written: File too large." in run.stderr
+    assert files_under(".") == before
+
+
 def test_a_backbone_fills_the_first_layers_and_all_of_them_learn(cli, voc):
     counts = [16] * 4 + [16 * 27] + [32] * 4 + [32 * 144]  # two convolutions with batch norm
     values = [np.full(count, (index + 1) / 100, "<f4") for index, count in enumerate(counts)]
@@ -111,6 +132,8 @@ def test_a_backbone_fills_the_first_layers_and_all_of_them_learn(cli, voc):
         ("--from a.best.pt -o a.best.pt", "would be lost"),
         ("--from a.best.pt -o a.pt", "would be lost"),
         ("--from a.best.pt --arch yolov1", "not a yolov1"),
+        ("-o voc/Annotations/700.xml", "would be lost"),
+        ("-o voc/ImageSets/Main/train.txt", "would be lost"),
         ("--from missing.pt", "missing.pt"),
         ("--split test", "800.xml"),
         ("--val-split other", "no split 'other'"),

@@ -18,6 +18,7 @@ from yolo_edge.runtime.decode import Thresholds, decode
 from yolo_edge.runtime.detections import Detections
 from yolo_edge.runtime.detector import Detector
 from yolo_edge.spec import MAX_CANDIDATES
+from yolo_edge.text import listed
 
 SCORING = Thresholds(0.001, 0.5, MAX_CANDIDATES)  # what Darknet's `yolo valid` uses
 
@@ -97,18 +98,13 @@ def check_classes(samples: Sequence[Sample], names: Sequence[str]) -> None:
     labelled = {name.casefold() for sample in samples for name in sample.names}
     if all(truth.difficult.all() for truth in truths_for(samples, names)):
         raise InputError(
-            f"The dataset has nothing to score: its classes are {some(labelled)}, and the "
-            f"model's are {some(names)}. Use labels with the model's class names."
+            f"The dataset has nothing to score: its classes are {listed(labelled)}, and the "
+            f"model's are {listed(names)}. Use labels with the model's class names."
         )
     if unknown := labelled.difference(common_names(names)):
-        say(f"Not scored, as the model has no such class: {some(unknown)}.")
+        say(f"Not scored, as the model has no such class: {listed(unknown)}.")
     if unused := set(common_names(names)) - labelled:
-        say(f"Not scored, as the labels have no such object: {some(unused)}.")
-
-
-def some(names: Collection[str], most: int = 24) -> str:
-    shown = ", ".join(n if n.isprintable() else repr(n) for n in sorted(names)[:most]) or "none"
-    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+        say(f"Not scored, as the labels have no such object: {listed(unused)}.")
 
 
 def _numbers(names: Sequence[str], common: Sequence[str]) -> np.typing.NDArray[np.int32]:

@@ -9,6 +9,8 @@ import numpy as np
 from yolo_edge.benchmarks.average_precision import MATCH_IOU, iou_matrix
 from yolo_edge.runtime.detections import Detections
 
+FEWEST_TO_JUDGE = 10  # detections; with fewer, one that crosses the threshold is over a tenth
+
 
 class Agreement(NamedTuple):
     wanted: int  # the reference's detections
@@ -17,9 +19,17 @@ class Agreement(NamedTuple):
     score_shift: float  # the mean signed change, over the matches
     box_shift: float  # the mean of 1 - IoU, over the matches
 
+    @property
+    def compared(self) -> int:
+        """The detections of whichever side has more, so that extra ones count as lost ones do."""
+        return max(self.wanted, self.matched + self.extra)
+
     def __str__(self) -> str:
-        if not self.wanted:
-            return f"no detections to match, {self.extra} extra"
+        if self.wanted < FEWEST_TO_JUDGE:
+            return (
+                f"{self.matched} of {self.wanted} detections matched, {self.extra} extra"
+                f"{', which is too few to judge by' * (self.compared < FEWEST_TO_JUDGE)}"
+            )
         return (
             f"{self.matched} of {self.wanted} detections matched "
             f"({self.matched / self.wanted:.0%}), {self.extra} extra; "
@@ -37,6 +47,17 @@ def compare(found: Sequence[Detections], wanted: Sequence[Detections]) -> Agreem
     score, box = np.mean(shifts, axis=0).tolist() if shifts else (0.0, 0.0)
     extra = sum(map(len, found)) - len(shifts)
     return Agreement(sum(map(len, wanted)), len(shifts), extra, score, box)
+
+
+def compare_by_class(
+    found: Sequence[Detections], wanted: Sequence[Detections]
+) -> dict[int, Agreement]:
+    pairs: dict[int, list[tuple[Detections, ...]]] = {}
+    for pair in zip(found, wanted):
+        for class_id in np.union1d(pair[0].class_ids, pair[1].class_ids).tolist():
+            sides = tuple(side[side.class_ids == class_id] for side in pair)
+            pairs.setdefault(class_id, []).append(sides)
+    return {class_id: compare(*zip(*sides)) for class_id, sides in sorted(pairs.items())}
 
 
 def disagreement(found: Detections, wanted: Detections) -> float:

@@ -16,7 +16,8 @@ from yolo_edge.benchmarks.agreement import disagreement
 from yolo_edge.benchmarks.results import Bench, Result
 from yolo_edge.benchmarks.tables import latency_section, parity_section
 from yolo_edge.data.images import read_image
-from yolo_edge.files import staged
+from yolo_edge.staging import staged
+from yolo_edge.text import printable
 
 TEMPLATE = Path(__file__).with_name("report.html")
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # colour-blind safe
@@ -26,7 +27,9 @@ LATENCY_BINS = 60
 
 def write_report(path: Path, bench: Bench, data: Data | None) -> None:
     models = bench.everyone
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, finalize=_as_shown
+    )
     page = environment.from_string(TEMPLATE.read_text(encoding="utf-8")).render(
         bench=bench,
         colours={model: COLOURS[index % len(COLOURS)] for index, model in enumerate(models)},
@@ -37,7 +40,12 @@ def write_report(path: Path, bench: Bench, data: Data | None) -> None:
         disputes={result: list(_disputes(result, data)) for result in bench.results if data},
     )
     with staged(path) as scratch:
-        scratch.write_text(page, encoding="utf-8", errors="replace")
+        scratch.write_text(page, encoding="utf-8")
+
+
+def _as_shown(value: object) -> object:
+    """Macros return markup, whose line breaks are not the user's."""
+    return value if hasattr(value, "__html__") else printable(value)
 
 
 def _histograms(bench: Bench) -> dict[str, Any]:

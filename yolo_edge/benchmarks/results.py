@@ -12,6 +12,7 @@ from yolo_edge.benchmarks.accuracy import Evaluation
 from yolo_edge.benchmarks.agreement import Agreement, compare
 from yolo_edge.benchmarks.average_precision import MeanAp
 from yolo_edge.benchmarks.latency import Latency
+from yolo_edge.spec import ModelSpec
 
 
 class Change(NamedTuple):
@@ -34,12 +35,21 @@ class Result:
     hardware: str
     weights_sha256: str
     is_export: bool
+    sha256: str | None = None  # of the file; results saved by version 0.1.0 lack it and `spec`
+    spec: ModelSpec | None = None
     evaluation: Evaluation | None = None
     calibration_overlap: int = 0  # the scored images that INT8 was calibrated on
     latency: Latency | None = None
     stages_ms: dict[str, float] = field(default_factory=dict)
     sensors: dict[str, Any] = field(default_factory=dict)
     reference: Result | None = None
+
+    def is_same_model_as(self, other: Result) -> bool:
+        """A copy of its file, or another export of the same network."""
+        same_spec = None in (self.spec, other.spec) or self.spec == other.spec
+        same_network = self.weights_sha256 == other.weights_sha256 and same_spec
+        is_copy = self.sha256 == other.sha256 and same_network
+        return is_copy or (self.is_export and other.is_export and same_network)
 
     @property
     def accuracy(self) -> MeanAp | None:
@@ -60,6 +70,17 @@ class Result:
         return compare(self.evaluation.detections, self.reference.evaluation.detections)
 
 
+class Gate(NamedTuple):
+    max_map_drop: float  # in points
+    min_agreement: float  # as a fraction; 0 leaves agreement unjudged
+
+
+class Verdict(NamedTuple):
+    passed: bool
+    text: str
+    refusal: str | None = None  # why the gate could not judge
+
+
 @dataclass(frozen=True)
 class Bench:
     results: list[Result]
@@ -68,7 +89,8 @@ class Bench:
     images: int
     data_sha256: str | None
     system: dict[str, Any]
-    max_map_drop: float | None
+    gate: Gate | None
+    verdict: Verdict | None
 
     @property
     def everyone(self) -> list[Result]:
@@ -76,17 +98,3 @@ class Bench:
         references = (result.reference for result in self.results)
         outside = [found for found in references if found and found not in self.results]
         return [*outside[:1], *self.results]
-
-    @property
-    def failures(self) -> list[Result]:
-        limit = self.max_map_drop
-        return [r for r in self.results if limit is not None and r.change and -r.change[0] > limit]
-
-    @property
-    def verdict(self) -> str | None:
-        if self.max_map_drop is None:
-            return None
-        limit = f"more than {self.max_map_drop:g} points of mAP"
-        if self.failures:
-            return f"FAILED: {', '.join(result.path for result in self.failures)} lost {limit}."
-        return f"PASSED: no model lost {limit}."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Collection
 
@@ -9,14 +10,16 @@ import numpy as np
 
 from yolo_edge.benchmarks.accuracy import Data, Evaluation
 from yolo_edge.benchmarks.average_precision import ClassAp, MeanAp
-from yolo_edge.benchmarks.results import Bench, Result
+from yolo_edge.benchmarks.results import Bench, Gate, Result
 from yolo_edge.documents import read_json
 from yolo_edge.errors import InputError
 from yolo_edge.runtime.detections import Detections
+from yolo_edge.spec import ModelSpec
 
 FORMAT_VERSION = 1
 MAX_RESULT_BYTES = 1 << 30
 IDENTITY = ("path", "backend", "precision", "hardware", "weights_sha256", "is_export")
+SETTINGS = ("frame_size", "fps", "images", "data_sha256", "system")
 
 
 def to_json(bench: Bench) -> dict[str, Any]:
@@ -24,8 +27,10 @@ def to_json(bench: Bench) -> dict[str, Any]:
     timed = bench.results[0].latency
     return {
         "format_version": FORMAT_VERSION,
-        "passed": None if bench.max_map_drop is None else not bench.failures,
-        **{name: value for name, value in vars(bench).items() if name != "results"},
+        "passed": bench.verdict and bench.verdict.passed,
+        "verdict": bench.verdict and bench.verdict.text,
+        **{name: getattr(bench, name) for name in SETTINGS},
+        **(bench.gate._asdict() if bench.gate else dict.fromkeys(Gate._fields)),
         "frames": timed and len(timed.times),
         "models": list(map(_model, bench.results)),
         "reference": _model(outside[0]) if outside else None,
@@ -71,6 +76,8 @@ def _model(result: Result) -> dict[str, Any]:
     agreement = result.agreement
     return {
         **{name: getattr(result, name) for name in IDENTITY},
+        "sha256": result.sha256,
+        "spec": result.spec and asdict(result.spec),
         "map": accuracy and accuracy.all_point,
         "map_voc07": accuracy and accuracy.eleven_point,
         "reference": result.reference and result.reference.path,
@@ -111,4 +118,6 @@ def _result(model: Any, images: int, labelled: bool) -> Result:
             raise ValueError("its mAP is not a number")
         accuracy = MeanAp(*points, classes, list(map(float, model["resampled_map"])))
     identity = {name: model[name] for name in IDENTITY}
-    return Result(**identity, evaluation=Evaluation(names, found, accuracy))
+    spec = ModelSpec.from_dict(model["spec"]) if model.get("spec") else None
+    evaluation = Evaluation(names, found, accuracy)
+    return Result(**identity, sha256=model.get("sha256"), spec=spec, evaluation=evaluation)

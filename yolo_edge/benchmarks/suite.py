@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -11,10 +12,11 @@ from typing import Sequence
 import cv2
 import numpy as np
 
-from yolo_edge.benchmarks.accuracy import Data, check_classes, common_names, evaluate, some
+from yolo_edge.benchmarks.accuracy import Data, check_classes, common_names, evaluate
+from yolo_edge.benchmarks.gate import judge, require_references
 from yolo_edge.benchmarks.latency import FRAMES_PER_TURN, measure
 from yolo_edge.benchmarks.power import measure_load
-from yolo_edge.benchmarks.results import Bench, Result
+from yolo_edge.benchmarks.results import Bench, Gate, Result
 from yolo_edge.benchmarks.saved import read_reference
 from yolo_edge.data.images import read_image
 from yolo_edge.data.scenes import make_scene
@@ -23,6 +25,7 @@ from yolo_edge.errors import InputError
 from yolo_edge.progress import say
 from yolo_edge.runtime.detector import Detector
 from yolo_edge.runtime.frames import Frame
+from yolo_edge.text import listed
 
 TURNS = 10
 MOST_PACED_SECONDS = 20  # for each model; a slow camera gets fewer turns
@@ -35,7 +38,7 @@ class Request:
     models: Sequence[Path]
     data: Data | None
     reference: Path | None
-    max_map_drop: float | None
+    gate: Gate | None
     frame_size: tuple[int, int]
     fps: float | None
     device: int
@@ -57,14 +60,14 @@ def run_suite(request: Request) -> Bench:
         if given is not None and data is not None and given.suffix.lower() == ".json":
             reference = read_reference(given, data, {r.weights_sha256 for r in results})
         elif given is not None:
-            listed = (r for r in results if given.is_file() and given.samefile(r.path))
-            reference = next(listed, None) or open_model(given)
+            named = (r for r in results if given.is_file() and given.samefile(r.path))
+            reference = next(named, None) or open_model(given)
         names = {result: common_names(detector.names) for result, detector in detectors.items()}
         if reference is not None and reference.evaluation is not None:
             names[reference] = reference.evaluation.names
         _pair(results, reference, names)
-        if request.max_map_drop is not None:
-            _require_references(results)
+        if request.gate is not None:
+            require_references(results)
         for common in set(names.values()) if data and data.labelled else ():
             check_classes(data.samples, common)  # type: ignore[union-attr]
 
@@ -74,7 +77,8 @@ def run_suite(request: Request) -> Bench:
                 result.evaluation = found
     images, fingerprint = (len(data.samples), data.fingerprint) if data else (0, None)
     settings = request.frame_size, request.fps, images, fingerprint
-    return Bench(results, *settings, describe_system(), request.max_map_drop)
+    verdict = None if request.gate is None else judge(request.gate, results)
+    return Bench(results, *settings, describe_system(), request.gate, verdict)
 
 
 def _describe(path: Path, detector: Detector, data: Data | None) -> Result:
@@ -83,7 +87,16 @@ def _describe(path: Path, detector: Detector, data: Data | None) -> Result:
     if overlap:
         say(f"{overlap} of the images are in {path}'s calibration set, which flatters it.")
     kind = record.backend, record.precision, detector.hardware, record.weights_sha256
-    return Result(str(path), *kind, is_export=record.source is None, calibration_overlap=overlap)
+    identity = record.source is None, _sha256(path), record.spec
+    return Result(str(path), *kind, *identity, calibration_overlap=overlap)
+
+
+def _sha256(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        for piece in iter(partial(file.read, 1 << 20), b""):
+            digest.update(piece)
+    return digest.hexdigest()
 
 
 def _pair(
@@ -100,18 +113,9 @@ def _pair(
         if given and (unshared := set(names[given]) ^ set(names[result])):
             raise InputError(
                 f"{result.path} and the reference {given.path} differ in their classes "
-                f"({some(unshared)}). Compare models of the same classes."
+                f"({listed(unshared)}). Compare models of the same classes."
             )
         result.reference = None if reference is result and len(results) > bool(given) else reference
-
-
-def _require_references(results: Sequence[Result]) -> None:
-    for result in results:
-        if result.reference is None and not any(other.reference is result for other in results):
-            raise InputError(
-                f"--max-map-drop cannot judge {result.path}: it has no reference. Name its export "
-                "too, or give --reference a model or a saved --json result."
-            )
 
 
 def _time(detectors: dict[Result, Detector], request: Request) -> None:

@@ -9,18 +9,22 @@ from typing import TYPE_CHECKING, List, Optional, Tuple
 import typer
 from typing_extensions import Annotated
 
-from yolo_edge.cli.workspace import engines_built_from, only_export
+from yolo_edge.cli.terminal import show
+from yolo_edge.cli.workspace import default_files, only_export, sort_engines
 from yolo_edge.errors import InputError
-from yolo_edge.files import check_writable, write_json
+from yolo_edge.files import check_outputs
 from yolo_edge.progress import say
 from yolo_edge.runtime.frames import COLOR_ORDERS, check_size
 from yolo_edge.runtime.record import is_onnx, record_path
+from yolo_edge.staging import write_json
+from yolo_edge.text import printable
 
 if TYPE_CHECKING:
     from yolo_edge.benchmarks.tables import Section
 
 SPLITS = ("test", "val")
 GATE_FAILED = 1
+MIN_AGREEMENT = 0.8  # sound INT8 engines match 91% to 96% of the float model's detections
 WIDTH = 80
 
 
@@ -43,7 +47,20 @@ def bench(
         Optional[Path], typer.Option(help="A model or a saved --json result. Default: the export.")
     ] = None,
     max_map_drop: Annotated[
-        Optional[float], typer.Option(metavar="POINTS", help="Exit 1 if a model loses more mAP.")
+        Optional[float],
+        typer.Option(
+            metavar="POINTS",
+            help="The gate: exit 1 if a model loses more mAP, disagrees with its reference, "
+            "or misses over 1% of its --fps deadlines.",
+        ),
+    ] = None,
+    min_agreement: Annotated[
+        Optional[float],
+        typer.Option(
+            metavar="FRACTION",
+            help="With the gate, the share of detections that must match the reference's. "
+            f"Default: {MIN_AGREEMENT}.",
+        ),
     ] = None,
     frame_size: Annotated[
         str, typer.Option(metavar="WxH", help="The size of the timed frames.")
@@ -57,9 +74,11 @@ def bench(
 ) -> None:
     """Measure frame-to-boxes latency, and each engine's parity with its reference."""
     from yolo_edge.benchmarks.accuracy import Data
+    from yolo_edge.benchmarks.results import Gate
     from yolo_edge.benchmarks.saved import to_json
     from yolo_edge.benchmarks.suite import Request, run_suite
     from yolo_edge.benchmarks.tables import latency_section, parity_section
+    from yolo_edge.data.dataset import files_of
     from yolo_edge.data.datasets import read_dataset, read_unlabelled
 
     size = _parse_size(frame_size)
@@ -67,26 +86,34 @@ def bench(
         raise InputError(f"--fps is {fps}; it must be from 0.1 to 10,000.")
     if max_map_drop is not None and not 0 <= max_map_drop <= 100:
         raise InputError(f"--max-map-drop is {max_map_drop}; it must be from 0 to 100 points.")
+    if min_agreement is not None and max_map_drop is None:
+        raise InputError("--min-agreement is a part of the gate. Add --max-map-drop.")
+    if min_agreement is not None and not 0 <= min_agreement <= 1:
+        raise InputError(f"--min-agreement is {min_agreement}; it must be a fraction from 0 to 1.")
     if data is None and (max_map_drop is not None or split):
         raise InputError(f"{'--split' if split else '--max-map-drop'} needs labels. Add --data.")
     if reference and not (data or images):
         raise InputError("--reference needs images to compare on. Add --data or --images.")
-    models = models or _default_models(with_export=reference is None)
-    inputs = [*models, *map(record_path, models), *filter(None, (data, images, reference))]
-    if json and report and json.resolve() == report.resolve():
-        raise InputError(f"--json and --report are both {json}. Give each its own file.")
-    for output in filter(None, (json, report)):
-        check_writable(output, *inputs)
+    gate = None
+    if max_map_drop is not None:
+        gate = Gate(max_map_drop, MIN_AGREEMENT if min_agreement is None else min_agreement)
+    chosen_from = [] if models else default_files()
+    models = models or _default_models(with_export=reference is None, gated=gate is not None)
+    opened = [*models, *filter(None, [reference])]
+    inputs = [*opened, *map(record_path, opened), *chosen_from, data, images]
+    check_outputs((json, report), inputs)
 
-    scored = None
+    samples = []
     if data is not None:
-        scored = Data.of(read_dataset(data, (split,) if split else SPLITS, images), labelled=True)
+        samples = read_dataset(data, (split,) if split else SPLITS, images)
     elif images is not None:
-        scored = Data.of(read_unlabelled(images), labelled=False)
-    measured = run_suite(Request(models, scored, reference, max_map_drop, size, fps, device))
+        samples = read_unlabelled(images)
+    check_outputs((json, report), files_of(samples))
+    scored = Data.of(samples, labelled=data is not None) if samples else None
+    measured = run_suite(Request(models, scored, reference, gate, size, fps, device))
     _print(latency_section(measured))
     if (parity := parity_section(measured)) is not None:
-        print()
+        show("")
         _print(parity)
     if json is not None:
         write_json(json, to_json(measured))
@@ -94,10 +121,13 @@ def bench(
         from yolo_edge.benchmarks.report import write_report
 
         write_report(report, measured, scored)
-    if measured.verdict:
-        print(f"\n{textwrap.fill(measured.verdict, WIDTH)}")
-    if measured.failures:
-        raise typer.Exit(GATE_FAILED)
+    if (verdict := measured.verdict) is not None:
+        if verdict.refusal:
+            raise InputError(verdict.refusal)
+        show("")
+        _print_wrapped(verdict.text)
+        if not verdict.passed:
+            raise typer.Exit(GATE_FAILED)
 
 
 def _parse_size(text: str) -> Tuple[int, int]:
@@ -109,14 +139,24 @@ def _parse_size(text: str) -> Tuple[int, int]:
     return width, height
 
 
-def _default_models(with_export: bool) -> List[Path]:
+def _default_models(with_export: bool, gated: bool) -> List[Path]:
     export = only_export()
-    engines = engines_built_from(export)
-    models = [export, *engines] if with_export or not engines else engines
-    plans = [model for model in models if not is_onnx(model)]
+    engines, left_out = sort_engines(export)
+    plans = [engine for engine in engines if not is_onnx(engine)]
     if plans and importlib.util.find_spec("onnxruntime") is None:
-        say('Leaving out the float graph: it needs onnxruntime (pip install ".[cpu]").')
-        models = plans
+        reason = 'it needs onnxruntime (pip install ".[cpu]").'
+        if with_export:
+            say(f"Leaving out the float graph: {reason}")
+        left_out += [f"{engine}: {reason}" for engine in engines if engine not in plans]
+        engines, with_export = plans, False
+    if gated and left_out:
+        raise InputError(
+            "--max-map-drop must judge every engine in engines/, unless you name the models, and "
+            f"it would leave out {left_out[0]}"
+        )
+    for reason in left_out:
+        say(f"Leaving out {reason}")
+    models = [export, *engines] if with_export or not engines else engines
     for model in models:
         if model != export:
             say(f"Using {model}")
@@ -139,8 +179,12 @@ def _print(section: "Section") -> None:
         collapse_padding=True,
     )
     for row in section.rows:
-        table.add_row(*map(Text, row))
+        table.add_row(*(Text(printable(cell)) for cell in row))
     if section.rows:
         Console().print(table)
     for note in section.notes:
-        print(textwrap.fill(note, WIDTH, subsequent_indent="  ", break_on_hyphens=False))
+        _print_wrapped(note, indent="  ")
+
+
+def _print_wrapped(text: str, indent: str = "") -> None:
+    show(*textwrap.wrap(printable(text), WIDTH, subsequent_indent=indent, break_on_hyphens=False))

@@ -8,6 +8,7 @@ from typing import Optional
 import typer
 from typing_extensions import Annotated
 
+from yolo_edge.cli.terminal import show
 from yolo_edge.cli.workspace import ENGINES, only_export
 from yolo_edge.errors import InputError, require
 from yolo_edge.progress import say
@@ -66,9 +67,9 @@ def build(
     check = "not checked, as onnxruntime is not installed"
     if built.probe_error is not None:
         check = f"{built.probe_error:.1%} from the float model on its probes"
-    print(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB), {check}")
+    show(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB), {check}")
     if graph_for:
-        print(shlex.join(["trtexec", f"--onnx={output}", *built.trtexec_flags]))
+        show(shlex.join(["trtexec", f"--onnx={output}", *built.trtexec_flags]))
     elif precision == "fp16" and not on_gpu:
         say("On the CPU, FP16 halves the file; the arithmetic and the speed are FP32's.")
 

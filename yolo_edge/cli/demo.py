@@ -42,6 +42,7 @@ def demo() -> None:
     print("\n== build --int8")
     build(graph, int8=True, calib=calibration, backend=Backend.cpu, output=engine)
     print("\n== detect")
+    (drawn / picture.name).unlink(missing_ok=True)  # the demo's own, whether marked or not
     detect([str(picture)], model=engine, json=FOLDER / "detections.json", save=drawn)
     print("\n== bench")
     bench([graph, engine], data=dataset, json=FOLDER / "bench.json")

@@ -2,19 +2,26 @@
 
 import signal
 from contextlib import ExitStack, closing
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Dict, List, Optional, Sequence
+from typing import (
+    TYPE_CHECKING,
+    Callable,
+    List,
+    Optional,
+)
 
 import typer
 from typing_extensions import Annotated
 
 from yolo_edge.cli.detection_log import DetectionLog
-from yolo_edge.cli.workspace import only_engine
+from yolo_edge.cli.terminal import nobody_is_reading
+from yolo_edge.cli.workspace import default_files, only_engine
 from yolo_edge.errors import InputError
-from yolo_edge.files import check_writable
+from yolo_edge.files import check_outputs
 from yolo_edge.runtime.detector import DEFAULT_CONF, DEFAULT_IOU, Detector
 from yolo_edge.runtime.record import record_path
+from yolo_edge.staging import clear_dead_scratch
 
 if TYPE_CHECKING:
     from yolo_edge.data.video import Stream
@@ -42,86 +49,65 @@ def detect(
     """Find objects in images, videos and live sources."""
     from yolo_edge.data.drawing import save_drawing
     from yolo_edge.data.images import read_image
-    from yolo_edge.data.video import Stream
+    from yolo_edge.data.sources import check_drawings, drawing_paths, sort_sources
 
-    named = {source: Stream.named(source) for source in sources}
-    streams = [stream for stream in named.values() if stream]
-    if len(named) > 1 and any(stream.path is None for stream in streams):
-        raise InputError("A live source never ends, so give it alone: one `detect` for each.")
-    images = _images([Path(source) for source in named if not named[source]], save)
-    videos = {stream.path or stream.output_name: stream.output_name for stream in streams}
-    drawings = {} if save is None else _drawing_paths({**images, **videos}, save)
+    images, streams = sort_sources(sources, save)
+    is_live = any(stream.path is None for stream in streams.values())
+    if is_live and len(set(sources)) > 1 and max_frames is None:
+        raise InputError(
+            "A live source never ends, so give it alone: one `detect` for each. With "
+            "--max-frames, several are read in turn."
+        )
+    drawings = {} if save is None else drawing_paths(images, streams, save)
+    chosen_from = [] if model else default_files()
     model = model or only_engine()
-    if json is not None:
-        check_writable(json, model, record_path(model), *images, *videos)
+    videos = [file for stream in streams.values() for file in stream.files]
+    inputs = [model, record_path(model), *chosen_from, *images, *videos]
+    check_drawings(drawings.values())
+    check_outputs([json, *drawings.values()], inputs)
     with ExitStack() as stack:
         detector = Detector(model, conf=conf, iou=iou, max_detections=None, device=device)
         stack.enter_context(detector)
         log = stack.enter_context(DetectionLog(json, model, as_lines=bool(streams)))
-        for image in images:
+        for folder in {path.parent for path in drawings.values()}:
+            clear_dead_scratch(folder)
+
+        def wanted(_: object) -> bool:
+            return bool(json or save) or not nobody_is_reading()
+
+        for image in takewhile(wanted, images):
             frame = read_image(image)
             found = detector(frame)
-            log.add({"path": str(image)}, frame, found)
+            log.add({"path": str(image), "source": images[image].source}, frame, found)
             if drawings:
                 save_drawing(frame, found, drawings[image])
-        for stream in streams:
-            video = drawings.get(stream.path or stream.output_name)
-            _watch(stream, detector, log, video, max_frames)
+        for index in takewhile(wanted, streams):
+            _watch(index, streams[index], detector, log, drawings.get(index), max_frames, wanted)
 
 
 def _watch(
+    index: int,
     stream: "Stream",
     detector: Detector,
     log: DetectionLog,
     video: Optional[Path],
     most: Optional[int],
+    wanted: Callable[[object], bool],
 ) -> None:
     from yolo_edge.data.drawing import draw
-    from yolo_edge.data.video import Reader, VideoWriter
+    from yolo_edge.data.recording import recording
+    from yolo_edge.data.video import Reader
 
     with ExitStack() as stack:
         # A service manager's stop must finish the video, as Ctrl-C does.
         usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
         stack.callback(signal.signal, signal.SIGTERM, usual)
         frames = stack.enter_context(closing(Reader(stream)))
-        writer = stack.enter_context(closing(VideoWriter(video))) if video else None
-        for shot in islice(frames, most):
+        recorder = stack.enter_context(recording(video, stream.path is None)) if video else None
+        origin = {"path": stream.label, "source": index}
+        for shot in takewhile(wanted, islice(frames, most)):
             found = detector(shot.frame)
-            if writer:
-                writer.write(draw(shot.frame, found), shot)
-            origin = {"path": stream.label, "frame": shot.number, "time": round(shot.seconds, 4)}
-            log.add(origin, shot.frame, found)
-
-
-def _images(sources: Sequence[Path], save: Optional[Path]) -> Dict[Path, Path]:
-    """Each image, with its name within its source. Earlier drawings there are left out."""
-    from yolo_edge.data.images import images_in, is_image
-
-    images = {}
-    for source in sources:
-        if source.is_dir():
-            inner = save.resolve() if save and source.resolve() in save.resolve().parents else None
-            paths = (path for path in images_in(source) if inner not in path.resolve().parents)
-            images.update({path: path.relative_to(source) for path in paths})
-        elif source.is_file():
-            images[source] = Path(source.name if is_image(source) else f"{source.name}.png")
-        else:
-            raise InputError(
-                f"{source} does not exist. Name an image, a folder, a video or a camera."
-            )
-    return images
-
-
-def _drawing_paths(images: Dict[Path, Path], folder: Path) -> Dict[Path, Path]:
-    originals = {image.resolve() for image in images if image.exists()}
-    owners: Dict[Path, Path] = {}
-    for image, name in images.items():
-        path = folder / name
-        if path.resolve() in originals:
-            raise InputError(f"Drawing would replace {path}. Choose another folder for --save.")
-        if owners.setdefault(path, image) != image:
-            raise InputError(
-                f"{owners[path]} and {image} would both be drawn as {path}. "
-                "Name the folder above them as the source, or run them one at a time."
-            )
-    return {image: path for path, image in owners.items()}
+            if recorder:
+                recorder.write(draw(shot.frame, found), shot.fps)
+            moment = {"frame": shot.number, "time": round(shot.seconds, 4)}
+            log.add({**origin, **moment}, shot.frame, found)

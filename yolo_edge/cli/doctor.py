@@ -3,6 +3,7 @@
 import typer
 from typing_extensions import Annotated
 
+from yolo_edge.cli.terminal import show
 from yolo_edge.errors import SetupError
 
 
@@ -12,7 +13,7 @@ def doctor(device: Annotated[int, typer.Option(min=0, help="The GPU's index.")] 
 
     faults = []
     for subject, text, is_fault in examine(device):
-        print(f"{subject:<12} {'FAULT: ' if is_fault else ''}{text}")
+        show(f"{subject:<12} {'FAULT: ' if is_fault else ''}{text}")
         faults += [subject] if is_fault else []
     if faults:
         raise SetupError(f"Fix {', '.join(faults)} as shown above, and run this again.")

@@ -7,8 +7,10 @@ from typing import Optional
 import typer
 from typing_extensions import Annotated
 
+from yolo_edge.cli.terminal import show
 from yolo_edge.cli.workspace import EXPORTS
 from yolo_edge.errors import require
+from yolo_edge.files import check_outputs
 
 
 def export(
@@ -52,14 +54,15 @@ def export(
     from yolo_edge.export.spec_file import read_spec
 
     output = output or EXPORTS / f"{checkpoint.stem}.onnx"
+    check_outputs([output], [spec, names])
     settings = read_spec(spec) if spec else {}
     hints = Hints(cfg, dialect, module, settings, read_names(names) if names else None)
     found, error = export_checkpoint(checkpoint, output, hints, calib)
     model = found.spec
-    print(f"{found.dialect}: S={model.side}, B={model.boxes}, {model.classes} classes")
-    print(f"Classes: {textwrap.shorten(', '.join(model.names), 400)}")
-    print(f"Input: {found.encoding.describe_input()}")
-    print(f"Output: {found.encoding.describe_output()}")
+    show(f"{found.dialect}: S={model.side}, B={model.boxes}, {model.classes} classes")
+    show(f"Classes: {textwrap.shorten(', '.join(model.names), 400)}")
+    show(f"Input: {found.encoding.describe_input()}")
+    show(f"Output: {found.encoding.describe_output()}")
     for assumption in found.assumptions:
-        print(f"Assumed: {assumption}")
-    print(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB), {error:.0e} from the checkpoint")
+        show(f"Assumed: {assumption}")
+    show(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB), {error:.0e} from the checkpoint")

@@ -2,20 +2,38 @@
 
 from __future__ import annotations
 
-import io
+import re
 import sys
 import warnings
-from typing import NoReturn, Sequence
+from pathlib import Path
+from typing import Any, NoReturn, Sequence
 
 import typer
+from typer.core import TyperGroup
 
 from yolo_edge.cli import bench, build, demo, detect, doctor, export, train
+from yolo_edge.cli.terminal import surviving_streams
 from yolo_edge.errors import YoloEdgeError
 from yolo_edge.progress import say
+from yolo_edge.staging import WRITE_FAILURES
+from yolo_edge.text import printable, without_secrets
 
 BAD_INPUT = 2
 
+
+class Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            # Typer prints its own usage errors, whose class differs between its versions.
+            if hasattr(error, "format_message"):
+                vars(error)["message"] = _safe_to_show(vars(error)["message"], ctx.obj)
+            raise
+
+
 app = typer.Typer(
+    cls=Commands,
     help="YOLOv1 and Fast YOLO checkpoints to checked TensorRT engines.",
     no_args_is_help=True,
     add_completion=False,
@@ -34,25 +52,54 @@ for command in (
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a name may not fit the locale
+    given = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        with surviving_streams():
+            _run(given)
+    except OSError as error:
+        with surviving_streams():
+            _fail(_describe(error), given)
+
+
+def _run(arguments: list[str]) -> None:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
-            app(arguments, prog_name="yolo-edge")
+            app(arguments, prog_name="yolo-edge", obj=arguments)
     except YoloEdgeError as error:
-        _fail(str(error))
+        _fail(str(error), arguments)
     except ImportError as error:
         _fail(
             f"A package is missing or broken ({error}). Install yolo-edge again; on a Jetson, "
-            "in a venv made with --system-site-packages, for JetPack's OpenCV."
+            "in a venv made with --system-site-packages, for JetPack's OpenCV.",
+            arguments,
         )
     except OSError as error:
-        _fail(f"{error}. Check the path, its permissions and the free disk space.")
+        _fail(_describe(error), arguments)
     except MemoryError:
-        _fail("Out of memory. Close other programs, or add swap.")
+        _fail("Out of memory. Close other programs, or add swap.", arguments)
 
 
-def _fail(message: str) -> NoReturn:
-    say(f"Error: {message}")
+def _describe(error: OSError) -> str:
+    if error.errno in WRITE_FAILURES:
+        return (
+            f"{error.filename or 'An output'} could not be written: {error.strerror}. "
+            "Free some disk space, or write it elsewhere."
+        )
+    return f"{error}. Check the path, its permissions and the free disk space."
+
+
+def _fail(message: str, arguments: Sequence[str]) -> NoReturn:
+    say(f"Error: {_safe_to_show(message, arguments)}")
     sys.exit(BAD_INPUT)
+
+
+def _safe_to_show(message: str, arguments: Sequence[str]) -> str:
+    """Any message may repeat an argument, as it was typed, as a path, or in quotes."""
+    for argument in sorted(arguments, key=len, reverse=True):
+        value = argument.partition("=")[2] if argument.startswith("--") else argument
+        if (shown := without_secrets(value)) != value:
+            forms = (value, str(Path(value)))
+            spellings = "|".join(re.escape(x) for form in forms for x in (form, repr(form)[1:-1]))
+            message = re.sub(spellings, shown.replace("\\", "/"), message)
+    return printable(message)

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, List, Optional
 import typer
 from typing_extensions import Annotated
 
+from yolo_edge.cli.terminal import show
 from yolo_edge.errors import InputError, MissingSplitError, SetupError, require
+from yolo_edge.files import check_outputs
 from yolo_edge.progress import say
 
 if TYPE_CHECKING:
@@ -50,6 +52,7 @@ def train(
     """Train or fine-tune on labelled images. The same command again resumes after an interrupt."""
     torch = require("torch", "export")
     from yolo_edge.benchmarks.accuracy import check_classes
+    from yolo_edge.data.dataset import files_of
     from yolo_edge.data.datasets import read_dataset
     from yolo_edge.training.loop import Trainer
     from yolo_edge.training.outputs import Outputs
@@ -64,9 +67,11 @@ def train(
     device = device or next(iter(gpus), "cpu")
     if device not in ("cpu", *gpus):
         raise SetupError(f"--device is {device!r}; torch can use {', '.join(['cpu', *gpus])}.")
-    outputs = Outputs(output, *filter(None, (source, cfg, dataset)))
+    outputs = Outputs(output)
+    check_outputs(outputs.paths, (source, cfg, dataset))
     samples = read_dataset(dataset, (split,) if split else ("train", "trainval"), images)
     validation = _validation(dataset, val_split, images)
+    check_outputs(outputs.paths, files_of([*samples, *validation]))
     torch.manual_seed(seed)
     start = open_start(classes_of(samples), arch.value if arch else None, source, cfg)
     if validation:
@@ -83,7 +88,7 @@ def train(
         Trainer(start, recipe, where, seed).run(samples, validation, outputs)
     except torch.OutOfMemoryError as error:
         raise SetupError("The GPU is out of memory. Train with a smaller --batch.") from error
-    print(
+    show(
         f"Wrote {outputs.last}" + (f", and the best epoch as {outputs.best}" if validation else "")
     )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,7 @@ class Sample:
     crowd: NDArray[np.bool_]  # regions of many objects, which are difficult too
     size: tuple[int, int] | None = None  # the width and height that the labels were made for
     classes: tuple[str, ...] = ()  # the dataset's own list, where it has one
+    listing: Path | None = None  # the text file that puts it in its split
 
     @classmethod
     def unlabelled(cls, image: Path, classes: tuple[str, ...] = ()) -> Sample:
@@ -42,3 +44,8 @@ class Sample:
                 f"{self.labels}: the box {self.boxes[outside][0].round(1).tolist()} lies far "
                 f"outside {self.image}, which is {size[0]}x{size[1]}. Correct or remove it."
             )
+
+
+def files_of(samples: Iterable[Sample]) -> set[Path | None]:
+    """Every file that they were read from."""
+    return {path for sample in samples for path in (sample.image, sample.labels, sample.listing)}

@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 import colorsys
+import io
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from yolo_edge.files import staged
+from yolo_edge.data.marks import closing_mark, exif_mark
 from yolo_edge.runtime.detections import Detections
 from yolo_edge.runtime.frames import Frame
+from yolo_edge.staging import staged
 
 GOLDEN_RATIO = 0.618034  # steps of this round the hue circle keep neighbouring classes apart
 
 
 def save_drawing(frame: Frame, found: Detections, path: Path) -> None:
     """`frame` is BGR; the format follows the suffix of `path`."""
-    picture = Image.fromarray(draw(frame, found)[..., ::-1])
-    with staged(path) as scratch:
-        picture.save(scratch, quality=90, compress_level=1)
+    picture, encoded = Image.fromarray(draw(frame, found)[..., ::-1]), io.BytesIO()
+    # In memory first: writing a file itself, Pillow misses a write that a full disk cuts short.
+    kind = Image.registered_extensions()[path.suffix.lower()]
+    picture.save(encoded, kind, quality=90, compress_level=1, exif=exif_mark())
+    with staged(path, sweep=False) as scratch:
+        scratch.write_bytes(encoded.getvalue() + closing_mark(path))
 
 
 def draw(frame: Frame, found: Detections) -> Frame:

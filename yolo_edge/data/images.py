@@ -16,6 +16,7 @@ from PIL import ExifTags, Image, ImageOps
 from yolo_edge.errors import InputError
 from yolo_edge.files import read_lines
 from yolo_edge.runtime.frames import MAX_FRAME_SIDE, Frame
+from yolo_edge.text import without_secrets
 
 IMAGE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 IMAGE_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
@@ -100,4 +101,5 @@ def _listed(listing: Path, number: int, line: str) -> Path:
     if len(found) == 1:
         return next(iter(found.values()))
     problem = "is both beside the list and in the current folder" if found else "is not a file"
-    raise InputError(f"{listing}, line {number}: {line[:200]!r} {problem}. Give its full path.")
+    shown = without_secrets(line)[:200]
+    raise InputError(f"{listing}, line {number}: {shown!r} {problem}. Give its full path.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import lru_cache
 from os.path import exists
 from pathlib import Path
@@ -33,7 +34,9 @@ def read_ultralytics(path: Path, splits: Sequence[str], root: Path | None = None
         raise MissingSplitError(path, splits[0], set(content).difference(SETTINGS))
     root = root or path.parent / Path(str(content.get("path", ""))).expanduser()
     entries = content[split] if isinstance(content[split], list) else [content[split]]
-    images = list(dict.fromkeys(i for entry in entries for i in _images(path, root, entry)))
+    places = [_place(path, root, entry) for entry in entries]
+    listings = {image: place for place in places for image in list_images(place)}
+    images = list(listings)
 
     @lru_cache(maxsize=None)
     def label_files(folder: Path) -> dict[str, Path]:
@@ -45,18 +48,19 @@ def read_ultralytics(path: Path, splits: Sequence[str], root: Path | None = None
             f"No image in {path}'s split {split!r} has labels. They belong in files such as "
             f"{_label_folder(images[0]) / images[0].stem}.txt."
         )
-    return [
+    samples = [
         _sample(image, file, size, names) if file else Sample.unlabelled(image, names)
         for image, file, size in zip(images, labels, prefetch(upright_size, images, "Checking"))
     ]
+    return [replace(sample, listing=listings[sample.image]) for sample in samples]
 
 
-def _images(path: Path, root: Path, entry: Any) -> list[Path]:
+def _place(path: Path, root: Path, entry: Any) -> Path:
     text = str(entry).replace("\\", "/")
     # Roboflow writes ../train/images for a folder beside the YAML, and Ultralytics accepts it.
     places = [root / text, *([root / text[3:]] if text.startswith("../") else [])]
     for place in filter(exists, places):
-        return list_images(place)
+        return place
     raise InputError(
         f"{path} names {str(places[0])[:400]}, which does not exist. Correct it or `path`, or "
         "name the dataset's root with --images."

@@ -17,13 +17,17 @@ import cv2
 from yolo_edge.errors import InputError, SetupError
 from yolo_edge.progress import say
 from yolo_edge.runtime.frames import Frame
+from yolo_edge.text import escape_credentials, without_secrets
 
 WRITTEN_SUFFIXES = (".avi", ".mkv", ".mov", ".mp4")
 SUFFIXES = (*WRITTEN_SUFFIXES, ".h264", ".h265", ".m4v", ".mjpeg", ".mpeg", ".mpg", ".ts", ".webm")
 PATIENCE = 5.0  # seconds, to open and for each frame
 REOPENINGS = 3
 USUAL_FPS = 30.0
-SECRETS = r"(?<=://)[^\s/]*@|(?<=\?)\S+|(?:(?<=pw=)|(?<=password=)|(?<=passphrase=))\S+"
+URL = re.compile(r"[a-zA-Z][\w+.-]*://")
+PIPELINE_FILE = re.compile(
+    r"""location\s*=\s*(?:"([^"]*)"|'([^']*)'|(\S+))|uri\s*=\W*file://([^\s"']+)"""
+)
 
 # Their messages would repeat a camera's password.
 os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
@@ -47,14 +51,28 @@ class Stream(NamedTuple):
             return cls(int(source), cv2.CAP_ANY)
         if source.startswith("/dev/") and exists(source):  # noqa: PTH110
             return cls(source, cv2.CAP_V4L2)
-        if re.match(r"\w+://\S+$", source):
+        if URL.match(source):
             return cls(source, cv2.CAP_FFMPEG)
         return cls(source, cv2.CAP_GSTREAMER) if " ! " in source or "appsink" in source else None
 
     @property
     def label(self) -> str:
-        """Its name without any password, for messages and results."""
-        return str(self.path or re.sub(SECRETS, "", str(self.address)))
+        """Its name for messages and results, with nothing that could be a password."""
+        address = str(self.address)
+        if self.api == cv2.CAP_GSTREAMER:
+            element = re.match(r"\s*([\w-]+)\s", address)
+            return f"{element[1] if element else 'GStreamer'} pipeline"
+        return str(self.path or without_secrets(address))
+
+    @property
+    def files(self) -> list[Path]:
+        """Those that it reads, also by way of a URL or a pipeline."""
+        address = str(self.address)
+        if self.api == cv2.CAP_GSTREAMER:
+            return [Path("".join(groups)) for groups in PIPELINE_FILE.findall(address)]
+        if address.lower().startswith("file://"):
+            return [Path(address[len("file://") :])]
+        return [self.path] if self.path else []
 
     @property
     def output_name(self) -> Path:
@@ -64,7 +82,9 @@ class Stream(NamedTuple):
     def open(self) -> Any:
         limits = (cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, cv2.CAP_PROP_READ_TIMEOUT_MSEC)
         options = [x for limit in limits for x in (limit, int(1000 * PATIENCE))]
-        return cv2.VideoCapture(self.address, self.api, options * (self.api == cv2.CAP_FFMPEG))
+        if self.api == cv2.CAP_FFMPEG:
+            return cv2.VideoCapture(escape_credentials(str(self.address)), self.api, options)
+        return cv2.VideoCapture(self.address, self.api)
 
 
 class Shot(NamedTuple):
@@ -165,27 +185,3 @@ class _Feed:
             with suppress(Full):
                 self._slot.put(shot, timeout=0.05)
                 break
-
-
-class VideoWriter:
-    """It opens with the first frame, and keeps that size."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._writer: Any = None
-
-    def write(self, frame: Frame, shot: Shot) -> None:
-        if self._writer is None:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._size, codec = (frame.shape[1], frame.shape[0]), cv2.VideoWriter.fourcc(*"mp4v")
-            self._writer = cv2.VideoWriter(str(self._path.absolute()), codec, shot.fps, self._size)
-            if not self._writer.isOpened():
-                raise InputError(
-                    f"OpenCV cannot write {self._path}. Check the folder's permissions."
-                )
-        same = frame.shape[1::-1] == self._size
-        self._writer.write(frame if same else cv2.resize(frame, self._size))
-
-    def close(self) -> None:
-        if self._writer is not None:
-            self._writer.release()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Sequence
 from xml.etree import ElementTree
@@ -32,7 +33,7 @@ def read_voc(root: Path, splits: Sequence[str], pictures: Path | None = None) ->
                 "Add it, or correct the line."
             )
         labels = folder / "Annotations" / f"{image_id}.xml"
-        samples[image_id] = read_annotation(labels, images[image_id])
+        samples[image_id] = replace(read_annotation(labels, images[image_id]), listing=listing)
     if not samples:
         raise InputError(f"{listing} is empty. List one image id a line.")
     return list(samples.values())

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yolo_edge.benchmarks.agreement import Agreement, compare
-from yolo_edge.data.images import read_image
+from yolo_edge.benchmarks.agreement import FEWEST_TO_JUDGE, Agreement, compare
 from yolo_edge.errors import BuildError, InferenceError
 from yolo_edge.graph.layers import Floats
 from yolo_edge.graph.probes import Probes
@@ -21,7 +20,7 @@ from yolo_edge.runtime.detector import Detector
 TOLERANCES = {"fp32": 0.02, "fp16": 0.05, "int8": 0.3}
 THRESHOLDS = Thresholds(conf=0.001, iou=0.5, max_detections=1000)
 # A sound engine keeps nine in ten: the rest were just above the threshold, or lost a tie in NMS.
-LEAST_MATCHED, FEWEST_TO_JUDGE = 0.5, 10
+LEAST_MATCHED = 0.5
 FIXES = {
     "fp32": "Export the checkpoint again, and please report this if it persists.",
     "fp16": "This model needs more range or precision: build with --fp32.",
@@ -38,16 +37,21 @@ class Checks(NamedTuple):
         error = check_probes(engine, self.probes, TOLERANCES[precision], FIXES[precision], device)
         if self.held_aside is not None:
             with Detector(engine, device=device) as detector:
-                found = [detector(read_image(path)) for path in self.held_aside.images]
+                found = [detector(picture.read()) for picture in self.held_aside.pictures]
             require_agreement(compare(found, self.held_aside.detections), "The engine")
         return error
 
 
 def require_agreement(agreement: Agreement, subject: str) -> None:
+    if agreement.compared < FEWEST_TO_JUDGE:
+        say(
+            f"{subject} is not judged on the check images: {agreement.compared} detections are "
+            f"too few to judge by ({FEWEST_TO_JUDGE} are needed). Calibrate on more images that "
+            "show objects, or measure it with `yolo-edge bench --images`."
+        )
+        return
     outcome = f"{subject} against the float graph on the check images: {agreement}."
-    wanted, matched, extra, *_ = agreement
-    compared = max(wanted, matched + extra)
-    if compared >= FEWEST_TO_JUDGE and matched < LEAST_MATCHED * compared:
+    if agreement.matched < LEAST_MATCHED * agreement.compared:
         raise BuildError(f"INT8 has lost this model's detections. {outcome} {FIXES['int8']}")
     say(outcome)
 

@@ -30,9 +30,14 @@ class Source:
     overflowing: list[str]
 
 
+def calibration_files(calibration: Path | None) -> list[Path]:
+    """What calibration may read. A wrong path is refused here, before a large export loads."""
+    if calibration is None:
+        return list(DEFAULT_CALIBRATION.rglob("*"))
+    return [calibration, *list_images(calibration)]
+
+
 def open_source(export: Path, precision: str, calibration: Path | None, backend: str) -> Source:
-    if calibration is not None:
-        list_images(calibration)  # a wrong path should not wait for a large export to load
     graph = load_graph(export)
     record = Record.from_metadata(graph.metadata, export)
     if record.source is not None:
@@ -56,7 +61,7 @@ def _find_plan(
     if plan is not None:
         if plan.weights_sha256 not in (None, record.weights_sha256):
             raise ModelError(f"The plan in {export} is for other weights. Calibrate with --calib.")
-        say(f"Using the plan in {export}, calibrated on {plan.image_count} images.")
+        say(f"Using the plan in {export.name}, calibrated on {plan.image_count} images.")
         return plan, None
     if calibration is None and not DEFAULT_CALIBRATION.is_dir():
         raise InputError(

@@ -8,9 +8,9 @@ from typing import Any, Collection, Iterator
 
 from yolo_edge.engines.tensorrt_progress import build_progress, without_protobuf_warnings
 from yolo_edge.errors import BuildError
-from yolo_edge.files import staged
 from yolo_edge.progress import say
 from yolo_edge.runtime.trt import fresh_logger, logged_cause, start, version_of
+from yolo_edge.staging import staged
 
 MIB = 1 << 20
 LEAST_WORKSPACE, MOST_WORKSPACE = 256 * MIB, 4096 * MIB

@@ -16,6 +16,7 @@ from torch import nn
 from yolo_edge.data.images import list_images, read_image
 from yolo_edge.data.names import ordered_names
 from yolo_edge.data.scenes import make_textured_frame
+from yolo_edge.engines.build import rehearse_int8
 from yolo_edge.engines.check import check_probes
 from yolo_edge.errors import InputError, ModelError
 from yolo_edge.export.checkpoint import Checkpoint
@@ -26,7 +27,7 @@ from yolo_edge.export.rewrite import simplify_layers
 from yolo_edge.export.spec_file import read_spec
 from yolo_edge.export.trace import trace
 from yolo_edge.export.user_module import check_complete, cpu_copy, describe_module
-from yolo_edge.files import refuse_overwrite, staged
+from yolo_edge.files import check_outputs
 from yolo_edge.graph.graph import Graph
 from yolo_edge.graph.probes import Probes
 from yolo_edge.graph.storage import save_graph
@@ -35,6 +36,7 @@ from yolo_edge.quantize.overflow import store_overflowing
 from yolo_edge.runtime.preprocess import float_input
 from yolo_edge.runtime.record import METADATA_KEY, Record, is_onnx
 from yolo_edge.spec import ModelSpec
+from yolo_edge.staging import staged
 
 PROBE_COUNT = 3
 PROBE_SIZE = (160, 120)
@@ -54,8 +56,8 @@ class Exported(NamedTuple):
 def export_checkpoint(
     path: Path, output: Path, hints: Hints | None = None, calibration: Path | None = None
 ) -> Exported:
-    refuse_overwrite(output, path)
     said = hints or Hints()
+    check_outputs([output], [path, said.cfg, Path((said.module or "").rpartition(":")[0])])
     return _export(
         lambda: read_checkpoint(path, said), said.settings, said.names, output, calibration
     )
@@ -80,6 +82,7 @@ def export_module(
     """
     if not isinstance(module, nn.Module):
         raise InputError(f"module is a {type(module).__name__}; it must be a torch.nn.Module.")
+    check_outputs([Path(path)], [] if isinstance(spec, Mapping) else [Path(spec)])
     settings = read_spec(spec)
     check_complete(settings)
     classes = None if names is None else ordered_names(names, "`names`")
@@ -105,6 +108,7 @@ def _export(
     if not is_onnx(output):
         raise ModelError(f"An export cannot be named {output}. End its name in .onnx.")
     images = None if calibration is None else list_images(calibration)
+    check_outputs([output], [calibration, *(images or ())])
     model, findings = resolve(read(), settings, names)
     spec = findings.spec
     probes = _make_probes(model, spec)
@@ -123,7 +127,10 @@ def _export(
             calibrate(graph, record, images)[0].store(graph)
         save_graph(graph, scratch)
         del graph
-        return Exported(findings, check_probes(scratch, probes, TOLERANCE, MISMATCH))
+        error = check_probes(scratch, probes, TOLERANCE, MISMATCH)
+        if images:
+            rehearse_int8(scratch)
+    return Exported(findings, error)
 
 
 def _make_probes(model: nn.Module, spec: ModelSpec) -> Probes:

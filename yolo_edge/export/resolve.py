@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from typing import Any, Mapping, NamedTuple
 
@@ -11,6 +12,10 @@ from yolo_edge.export.checkpoint import Checkpoint
 from yolo_edge.export.encoding import Encoding
 from yolo_edge.export.spec_file import ARGUMENTS
 from yolo_edge.spec import VOC_NAMES, Letterbox, ModelSpec
+
+SEPARATORS = re.compile(
+    "[,;|\t\uff0c\uff1b\u3001]"
+)  # the last three as typed in Chinese and Japanese
 
 
 class Findings(NamedTuple):
@@ -51,7 +56,21 @@ def _choose_names(
             "classes. Give the right ones with --names, or `boxes` with --spec."
         )
     if len(names) < classes:
+        _refuse_joined_names(names, classes)
         return names, [
             f"the last {classes - len(names)} of the network's {classes} classes are unused"
         ]
     return names, []
+
+
+def _refuse_joined_names(names: tuple[str, ...], classes: int) -> None:
+    """With too few names, several typed as one would silently drop the other classes."""
+    for name in names:
+        # A lone name of two words, such as "traffic light", is more likely one class than two.
+        has_many_words = len(names) == 1 and len(name.split()) >= min(classes, 3)
+        if has_many_words or SEPARATORS.search(name):
+            raise ModelError(
+                f"The class name {name[:200]!r} looks like several, and there are only "
+                f"{len(names)} for the network's {classes} classes. Put each name on a line of "
+                "its own. If it is one name, join its words with underscores."
+            )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import copy
 import io
 from pathlib import Path
 from typing import Any, Mapping
@@ -14,13 +15,15 @@ from onnx import GraphProto, ModelProto, TensorProto, helper
 
 from yolo_edge.errors import ModelError
 from yolo_edge.graph.graph import Graph
+from yolo_edge.runtime.onnx_file import DIGEST_KEY, append_digest, field_header, verify_digest
 
 
 def load_graph(path: Path) -> Graph:
     if not path.is_file():
         raise ModelError(f"{path} is not a file. Name an ONNX file from `yolo-edge export`.")
+    verify_digest(path)
     try:
-        return Graph.from_model(onnx.load(path, "protobuf", load_external_data=False), {})
+        graph = Graph.from_model(onnx.load(path, "protobuf", load_external_data=False), {})
     except MemoryError:
         raise
     except Exception as error:  # whatever a foreign file happens to parse as
@@ -28,29 +31,35 @@ def load_graph(path: Path) -> Graph:
             f"{path} is cut short or is not an ONNX model. Copy it again, or make it from the "
             "checkpoint with `yolo-edge export`."
         ) from error
+    graph.metadata.pop(DIGEST_KEY, None)  # it describes that file, not the graph
+    return graph
 
 
-def save_graph(graph: Graph, path: Path, check: bool = True) -> None:
-    """Write one ordinary ONNX file straight from the arrays, which `onnx.save` would copy."""
-    if check:
-        onnx.checker.check_model(graph.skeleton(), full_check=True)
+def save_graph(graph: Graph, path: Path) -> None:
+    """Write one ordinary ONNX file straight from the arrays, which `onnx.save` would copy.
+
+    The fields are in protobuf's own order, so loading and saving with onnx keeps the digest true.
+    """
+    onnx.checker.check_model(graph.skeleton(), full_check=True)
     model = graph.to_model()
     parts: list[tuple[bytes, NDArray[Any]]] = []
     for name, values in graph.large_weights().items():
         kind = helper.np_dtype_to_tensor_dtype(values.dtype)
         tensor = TensorProto(name=name, dims=values.shape, data_type=kind).SerializeToString()
-        tensor += _field_header(TensorProto.RAW_DATA_FIELD_NUMBER, values.nbytes)
-        header = _field_header(GraphProto.INITIALIZER_FIELD_NUMBER, len(tensor) + values.nbytes)
+        tensor += field_header(TensorProto.RAW_DATA_FIELD_NUMBER, values.nbytes)
+        header = field_header(GraphProto.INITIALIZER_FIELD_NUMBER, len(tensor) + values.nbytes)
         parts.append((header + tensor, values))
-    nodes = model.graph.SerializeToString()
-    size = len(nodes) + sum(len(header) + values.nbytes for header, values in parts)
+    nodes, interface = _split_after(model.graph, GraphProto.INITIALIZER_FIELD_NUMBER)
+    size = len(nodes + interface) + sum(len(header) + values.nbytes for header, values in parts)
     model.ClearField("graph")
+    versions, metadata = _split_after(model, ModelProto.GRAPH_FIELD_NUMBER)
     with path.open("wb") as file:
-        file.write(model.SerializeToString())
-        file.write(_field_header(ModelProto.GRAPH_FIELD_NUMBER, size) + nodes)
+        file.write(versions + field_header(ModelProto.GRAPH_FIELD_NUMBER, size) + nodes)
         for header, values in parts:
             file.write(header)
             file.write(np.ascontiguousarray(values).data)
+        file.write(interface + metadata)
+    append_digest(path)
 
 
 def pack_arrays(arrays: Mapping[str, Any]) -> str:
@@ -69,10 +78,9 @@ def unpack_arrays(graph: Graph, key: str) -> dict[str, NDArray[Any]]:
         ) from error
 
 
-def _field_header(number: int, size: int) -> bytes:
-    """Protobuf's prefix for `size` bytes in field `number` (under 16): a tag, then a varint."""
-    header = bytearray([number << 3 | 2])
-    while size > 0x7F:
-        header.append(size & 0x7F | 0x80)
-        size >>= 7
-    return bytes([*header, size])
+def _split_after(message: Any, number: int) -> tuple[bytes, bytes]:
+    """Its fields up to `number`, and the rest, each serialized."""
+    early, late = copy.deepcopy(message), copy.deepcopy(message)
+    for field, _ in message.ListFields():
+        (late if field.number <= number else early).ClearField(field.name)
+    return early.SerializeToString(), late.SerializeToString()

@@ -9,11 +9,11 @@ from typing import Any, Mapping
 import torch
 
 from yolo_edge.errors import ModelError
-from yolo_edge.files import staged
 from yolo_edge.models.architecture import Architecture
 from yolo_edge.models.network import Network
 from yolo_edge.models.weights import adopt_weights
 from yolo_edge.spec import ModelSpec
+from yolo_edge.staging import staged
 
 FORMAT = "yolo-edge"
 FORMAT_VERSION = 1
@@ -34,8 +34,18 @@ def save_checkpoint(network: Network, spec: ModelSpec, path: Path) -> None:
             key: value.cpu().contiguous() for key, value in network.state_dict().items()
         },
     }
-    with staged(path) as scratch:
-        torch.save(content, scratch)
+    save_tensors(content, path)
+
+
+def save_tensors(content: Mapping[str, Any], path: Path) -> None:
+    # Given a path, torch would report a full disk as a failed assertion, with no cause.
+    with staged(path) as scratch, scratch.open("wb") as file:
+        try:
+            torch.save(content, file)
+        except RuntimeError as error:
+            if isinstance(error.__context__, OSError):
+                raise error.__context__ from None
+            raise
 
 
 def restore_checkpoint(content: Mapping[str, Any]) -> tuple[Network, ModelSpec]:

@@ -8,13 +8,14 @@ from typing import Any, Collection, Iterator, Mapping, NamedTuple, Sequence
 import numpy as np
 
 from yolo_edge.benchmarks.agreement import compare
-from yolo_edge.data.images import image_digest, read_image
+from yolo_edge.data.images import image_digest
 from yolo_edge.errors import BuildError
 from yolo_edge.graph.graph import Graph
 from yolo_edge.graph.layers import Floats, layers_of
 from yolo_edge.graph.stages import Stages
-from yolo_edge.progress import track
+from yolo_edge.progress import say, track
 from yolo_edge.quantize.budget import layer_costs, worth_keeping_in_fp16
+from yolo_edge.quantize.exposure import Picture, find_dim, with_copies
 from yolo_edge.quantize.plan import Plan, Scheme
 from yolo_edge.quantize.ranges import candidates
 from yolo_edge.quantize.sites import CPU, TENSORRT, Site, sites_of
@@ -29,6 +30,8 @@ from yolo_edge.spec import INPUT_NAME, ModelSpec
 
 MOST_ASIDE = 32  # for the trials, and again for the check
 SHARE_ASIDE = 6  # one in this many
+# With fewer dim images than this, the others already show what daylight does to the network.
+DIM_SHARE = 0.5
 # Trials run the rest of the network for each layer, so a deep, slow network gets fewer images.
 TRIAL_PRODUCTS, FEWEST_TRIAL_IMAGES = 2e12, 6
 
@@ -36,7 +39,7 @@ TRIAL_PRODUCTS, FEWEST_TRIAL_IMAGES = 2e12, 6
 class HeldAside(NamedTuple):
     """Images that no choice rests on, and the float graph's detections in them."""
 
-    images: Sequence[Path]
+    pictures: Sequence[Picture]
     detections: list[Detections]
 
 
@@ -53,7 +56,7 @@ def calibrate(
     fitted, tried, held = _divide(images, max(int(TRIAL_PRODUCTS / products), FEWEST_TRIAL_IMAGES))
 
     means, spreads = _measure(stages, spec, fitted, every_site, inputs)
-    trials = Trials(stages, spec, [float_input(read_image(path), spec) for path in tried])
+    trials = Trials(stages, spec, [float_input(picture.read(), spec) for picture in tried])
     wanted = _detect(stages, spec, held, {})
     schemes = {}
     for backend, found in sites.items():
@@ -70,27 +73,36 @@ def calibrate(
     return Plan(len(images), schemes, record.weights_sha256, digests), HeldAside(held, wanted)
 
 
-def _divide(images: Sequence[Path], most_tried: int) -> tuple[Sequence[Path], ...]:
+def _divide(images: Sequence[Path], most_tried: int) -> tuple[Sequence[Picture], ...]:
     """Those for the histograms, the trials and the check. Too few to share out serve for all."""
     count = min(len(images) // SHARE_ASIDE, MOST_ASIDE)
-    if count < 2:
-        return images, images[:most_tried], images
-    aside = [images[index * len(images) // (2 * count)] for index in range(2 * count)]
-    tried, held = aside[::2][:most_tried], aside[1::2]
-    taken = {*tried, *held}
-    return [path for path in images if path not in taken] or images, tried, held
+    fitted = tried = held = images
+    if count >= 2:
+        aside = [images[index * len(images) // (2 * count)] for index in range(2 * count)]
+        tried, held = aside[::2][:most_tried], aside[1::2]
+        taken = {*tried, *held}
+        fitted = [path for path in images if path not in taken] or images
+    dim = find_dim(images)
+    brightened = dim if sum(path in dim for path in fitted) >= DIM_SHARE * len(fitted) else set()
+    if brightened:
+        say(f"{len(dim)} of the images are dim or hazy, so a brightened copy of each is used too.")
+    return (
+        with_copies(fitted, brightened),
+        with_copies(tried, brightened)[:most_tried],
+        with_copies(held, dim),
+    )
 
 
 def _measure(
     stages: Stages,
     spec: ModelSpec,
-    images: Sequence[Path],
+    images: Sequence[Picture],
     sites: Mapping[str, Site],
     layer_inputs: Collection[str],
 ) -> tuple[dict[str, Floats], dict[str, Spread]]:
     def watch(description: str) -> Iterator[tuple[str, Floats]]:
-        for path in track(images, description):
-            values = {INPUT_NAME: float_input(read_image(path), spec)}
+        for picture in track(images, description):
+            values = {INPUT_NAME: float_input(picture.read(), spec)}
             yield INPUT_NAME, values[INPUT_NAME]
             for stage, name in enumerate(stages.cuts):
                 values = stages.advance(values, stage)
@@ -127,10 +139,10 @@ def _scheme(
 
 
 def _detect(
-    stages: Stages, spec: ModelSpec, images: Sequence[Path], rounded: Mapping[str, Trial]
+    stages: Stages, spec: ModelSpec, images: Sequence[Picture], rounded: Mapping[str, Trial]
 ) -> list[Detections]:
     found = []
-    for frame in map(read_image, track(images, "Checking")):
+    for frame in map(Picture.read, track(images, "Checking")):
         grid = run_rounded(stages, rounded, float_input(frame, spec))
         found.append(decode(grid, spec, DEFAULT_THRESHOLDS, frame.shape[1], frame.shape[0]))
     return found

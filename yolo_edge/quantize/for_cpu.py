@@ -41,7 +41,8 @@ def _quantize(graph: Graph, spec: ModelSpec, scheme: Scheme) -> None:
         integers = _to_integers(first, PIXELS, means, 0)
         grids.pop(stem.lower(integers, grids.pop(first.node.output[0]), spec), None)
     for layer in layers:
-        grid, drifts = grids[layer.input], scheme.drifts.get(layer.input, 0)
+        grid = PIXELS if layer.input == INPUT_NAME else grids[layer.input]
+        drifts = scheme.drifts.get(layer.input, 0)
         _dequantize(layer, _to_integers(layer, grid, scheme.means[layer.input], drifts), grid)
     for tensor, grid in grids.items():
         chain = Chain(graph, tensor, tensor)

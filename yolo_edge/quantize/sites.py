@@ -10,6 +10,7 @@ from yolo_edge.graph.graph import Graph
 from yolo_edge.graph.layers import Layer, layers_of
 from yolo_edge.quantize.equalise import layer_pairs
 from yolo_edge.quantize.stem import find_stem
+from yolo_edge.spec import INPUT_NAME
 
 CPU, TENSORRT = "cpu", "tensorrt"
 
@@ -34,7 +35,8 @@ def sites_of(graph: Graph, backend: str) -> dict[str, Site]:
     pairs = {following.input: (layer, following) for layer, following in layer_pairs(graph)}
     if backend == CPU:
         rounded = layers[1:] if find_stem(graph) else layers
-        tensors = [*slopes, *(layer.input for layer in rounded)]
+        # The image arrives as bytes, so it needs no range.
+        tensors = [*slopes, *(layer.input for layer in rounded if layer.input != INPUT_NAME)]
     else:
         wide = tensor_core_layers(graph)
         skips = (skip_connection(layer) for layer in wide)

@@ -10,6 +10,7 @@ from yolo_edge.runtime.decode import Floats, Thresholds
 from yolo_edge.runtime.detections import Detections
 from yolo_edge.runtime.frames import ColorOrder, DeviceFrame, Frame
 from yolo_edge.runtime.record import Record, is_onnx
+from yolo_edge.text import without_secrets
 
 Checked = Union[Frame, DeviceFrame]
 Steps = Dict[str, Callable[[], object]]
@@ -22,7 +23,7 @@ class Resources(NamedTuple):
 
 
 class Backend(Protocol):
-    """Runs one frame at a time; `Detector` holds the lock."""
+    """Runs one frame at a time; `Turns` sees to that."""
 
     record: Record
     hardware: str
@@ -47,8 +48,8 @@ class Backend(Protocol):
 def open_backend(model: Path, resources: Resources) -> Backend:
     if not model.is_file():
         raise ModelError(
-            f"{model} is not a file. Name an ONNX file from `yolo-edge export`, "
-            "or an engine from `yolo-edge build`."
+            f"{without_secrets(str(model))} is not a file. Name an ONNX file from "
+            "`yolo-edge export`, or an engine from `yolo-edge build`."
         )
     if is_onnx(model):
         from yolo_edge.runtime.cpu import CpuBackend

@@ -10,9 +10,10 @@ import cv2
 import numpy as np
 
 from yolo_edge.errors import FrameError
-from yolo_edge.runtime.device import Gpu, never_destroy
+from yolo_edge.runtime.device import Gpu
 from yolo_edge.runtime.driver import device_of, wait_for_stream
 from yolo_edge.runtime.frames import ColorOrder, DeviceFrame, Frame
+from yolo_edge.runtime.turns import never_destroy
 
 VECTOR_BYTES = 16  # the preprocessing kernel reads whole vectors, also across a frame's end
 MOST_READ_IN_PLACE = 1 << 20  # up to here, reading across PCIe is quicker than an upload

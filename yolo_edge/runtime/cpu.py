@@ -3,33 +3,38 @@
 from __future__ import annotations
 
 import platform
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, TypeVar
 
 import numpy as np
 
-from yolo_edge.errors import FrameError, ModelError
+from yolo_edge.errors import FrameError, InferenceError, ModelError
 from yolo_edge.runtime.backend import Checked, Resources, Steps
 from yolo_edge.runtime.banded import BandedResize
 from yolo_edge.runtime.decode import Floats, Thresholds, decode
 from yolo_edge.runtime.detections import Detections
 from yolo_edge.runtime.frames import ColorOrder, DeviceFrame, Frame
+from yolo_edge.runtime.job import Job
+from yolo_edge.runtime.onnx_file import verify_digest
 from yolo_edge.runtime.preprocess import byte_input, float_input
 from yolo_edge.runtime.record import Record
 from yolo_edge.runtime.session import open_session
 from yolo_edge.spec import INPUT_NAME, OUTPUT_NAME, ModelSpec
 
+T = TypeVar("T")
+
 
 class CpuBackend:
     def __init__(self, model: Path, resources: Resources) -> None:
-        self._session = open_session(model, resources.threads, resources.spin)
-        self.record = Record.from_metadata(self._session.get_modelmeta().custom_metadata_map, model)
-        if self.record.graph_for and self.record.precision == "int8":
-            # onnxruntime's own INT8 kernels would not do TensorRT's arithmetic.
-            del self._session
-            self._session = open_session(model, resources.threads, resources.spin, fuse_int8=False)
+        self.record = Record.of(model)
+        verify_digest(model)
+        # On a graph for TensorRT, onnxruntime's own INT8 kernels would do other arithmetic.
+        fuse_int8 = not (self.record.graph_for and self.record.precision == "int8")
+        self._session = open_session(model, resources.threads, resources.spin, fuse_int8)
+        loaded = self._session.get_modelmeta().custom_metadata_map
+        if Record.from_metadata(loaded, model) != self.record:
+            raise ModelError(f"{model} was replaced while it was being opened. Try again.")
         inputs, outputs = self._session.get_inputs(), self._session.get_outputs()
         found = [(tensor.name, tuple(tensor.shape)) for tensor in (*inputs, *outputs)]
         takes_bytes = inputs[0].type == "tensor(uint8)"
@@ -45,26 +50,32 @@ class CpuBackend:
         if takes_bytes:
             resize = BandedResize(resources) if spec.resize == "pillow" else None
             self._prepare = partial(byte_input, resize=resize)
-        self._worker = ThreadPoolExecutor(1)  # its thread starts with the first submitted frame
+        self._job: Job[tuple[Floats, Detections]] | None = None
         threads = self._session.get_session_options().intra_op_num_threads
         self.hardware = f"{platform.machine()} CPU, {threads} threads"
 
     def detect(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> Detections:
-        self._load(frame, order)
-        return self._find(thresholds)
+        self._grid, found = self._prepared(frame, order, thresholds)()
+        return found
 
     def start(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> None:
-        self._load(frame, order)
-        self._running = self._worker.submit(self._find, thresholds)
+        self._job = Job(partial(_failing_alone, self._prepared(frame, order, thresholds)))
 
     def finish(self) -> Detections:
-        return self._running.result()
+        assert self._job is not None
+        self._grid, found = self._job.result()
+        return found
 
     def steps(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> Steps:
+        images: list[Any] = []
+
+        def network() -> None:
+            self._grid = _infer(self._session, images[-1])
+
         return {
-            "preprocess": partial(self._load, frame, order),
-            "network": self._infer,
-            "decode": partial(self._decode, thresholds),
+            "preprocess": lambda: images.append(self._preprocess(frame, order)),
+            "network": network,
+            "decode": lambda: decode(self._grid, self.record.spec, thresholds, *frame.shape[1::-1]),
         }
 
     def last_grid(self) -> Floats:
@@ -74,24 +85,48 @@ class CpuBackend:
         return np.zeros(shape, np.uint8)
 
     def close(self) -> None:
-        self._worker.shutdown(wait=False)  # a forgotten detector may be collected on that thread
+        if self._job is not None:
+            self._job.wait()  # Python aborts if it exits while a thread is inside onnxruntime
         del self._session, self._prepare
 
-    def _load(self, frame: Checked, order: ColorOrder) -> None:
+    def _preprocess(self, frame: Checked, order: ColorOrder) -> Any:
         if isinstance(frame, DeviceFrame):
             raise FrameError(
                 "The frame is on a GPU, and this model runs on the CPU. Copy it to a numpy array, "
                 "or use a TensorRT engine."
             )
-        self._image = self._prepare(frame, self.record.spec, order)
-        self._size = frame.shape[1], frame.shape[0]
+        return self._prepare(frame, self.record.spec, order)
 
-    def _find(self, thresholds: Thresholds) -> Detections:
-        self._infer()
-        return self._decode(thresholds)
+    def _prepared(
+        self, frame: Checked, order: ColorOrder, thresholds: Thresholds
+    ) -> Callable[[], tuple[Floats, Detections]]:
+        """The rest of the frame's work. It shares no state, so an abandoned one harms nothing."""
+        session, spec, image = self._session, self.record.spec, self._preprocess(frame, order)
+        height, width = frame.shape[:2]
 
-    def _infer(self) -> None:
-        self._grid: Floats = self._session.run(None, {INPUT_NAME: self._image})[0]
+        def find() -> tuple[Floats, Detections]:
+            grid = _infer(session, image)
+            return grid, decode(grid, spec, thresholds, width, height)
 
-    def _decode(self, thresholds: Thresholds) -> Detections:
-        return decode(self._grid, self.record.spec, thresholds, *self._size)
+        return find
+
+
+def _failing_alone(work: Callable[[], T]) -> T:
+    """Whatever goes wrong on a job's thread is that frame's outcome, and no later frame's."""
+    try:
+        return work()
+    except InferenceError:
+        raise
+    except Exception as error:
+        raise InferenceError(f"The frame failed: {error!r}. Free memory if it is short.") from error
+
+
+def _infer(session: Any, image: Any) -> Floats:
+    try:
+        grid: Floats = session.run(None, {INPUT_NAME: image})[0]
+    except Exception as error:
+        # onnxruntime's errors share no base. Any other may be the caller's, from a signal handler.
+        if not type(error).__module__.startswith("onnxruntime"):
+            raise
+        raise InferenceError(f"The frame failed: {error}. Free memory if it is short.") from error
+    return grid

@@ -8,7 +8,7 @@ from typing import Any, Iterator, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from yolo_edge.errors import require
+from yolo_edge.errors import InputError, require
 
 SHOWN = 5
 
@@ -31,7 +31,12 @@ class Detections:
     class_ids: NDArray[np.int32]
     """(N,): indices into `names`."""
     names: tuple[str, ...] = ()
-    """Every class of the model."""
+    """Every class of the model. For each detection's own, see `class_names`."""
+
+    @property
+    def class_names(self) -> NDArray[np.str_]:
+        """(N,): each detection's class, as in `found[found.class_names == "person"]`."""
+        return np.array([self._name_of(index) for index in self.class_ids.tolist()], str)
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -41,11 +46,17 @@ class Detections:
         for box, score, index in zip(
             self.boxes.tolist(), self.scores.tolist(), self.class_ids.tolist()
         ):
-            yield Detection(box, score, index, self.names[index] if self.names else str(index))
+            yield Detection(box, score, index, self._name_of(index))
 
     def __getitem__(self, which: Any) -> Detections:
         """The detections chosen by a mask, a slice, an index or a list of indices."""
         rows = np.atleast_1d(np.arange(len(self))[which])
+        if rows.ndim > 1:  # numpy takes a bare bool, or None, as a new axis
+            raise InputError(
+                f"Detections cannot be indexed by {which!r}. A mask needs a value for each "
+                'detection, as in found[found.class_names == "person"]; `names` is the model\'s '
+                "list of classes."
+            )
         return Detections(self.boxes[rows], self.scores[rows], self.class_ids[rows], self.names)
 
     def __repr__(self) -> str:
@@ -63,5 +74,8 @@ class Detections:
             xyxy=self.boxes.copy(),
             confidence=self.scores.copy(),
             class_id=self.class_ids.astype(int),
-            data={"class_name": np.array([one.name for one in self], str)},
+            data={"class_name": self.class_names},
         )
+
+    def _name_of(self, class_id: int) -> str:
+        return self.names[class_id] if self.names else str(class_id)

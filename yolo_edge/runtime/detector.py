@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import os
-import threading
 import time
-import weakref
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Generic, Iterable, Literal, Optional, TypeVar, Union
+from typing import Any, Callable, Generic, Iterable, Literal, Optional, TypeVar, Union
 
 import numpy as np
 
@@ -17,7 +16,9 @@ from yolo_edge.runtime.backend import Backend, Resources, open_backend
 from yolo_edge.runtime.decode import Floats, Thresholds
 from yolo_edge.runtime.detections import Detections
 from yolo_edge.runtime.frames import AnyFrame, Frame, check_frame, check_size, color_order
+from yolo_edge.runtime.record import Record, is_onnx
 from yolo_edge.runtime.selection import Selection, class_numbers, whole_number
+from yolo_edge.runtime.turns import Turns
 
 DEFAULT_CONF = 0.2
 DEFAULT_IOU = 0.4
@@ -41,7 +42,7 @@ class _Setting(Generic[T]):
     def __set__(self, detector: Detector, value: T) -> None:
         given: Any = value
         checked: Any = class_numbers(given, detector.names) if self._name == "classes" else given
-        with detector._lock:
+        with detector._turns.lock:
             detector._selection = replace(detector._selection, **{self._name: checked})
 
 
@@ -82,13 +83,12 @@ class Detector:
             None if threads is None else whole_number("threads", threads),
             spin=wait == "spin",
         )
-        self._lock = threading.Lock()
         self._pending: Pending | None = None
-        self._backend = self._open(Path(model), resources)
-        self._close = weakref.finalize(self, _close_backend, self._backend, self._lock)
-        self.record = self._backend.record
+        backend = self._open(Path(model), resources)
+        self.record, self.hardware = backend.record, backend.hardware
         self.names = self.record.spec.names
-        self.hardware = self._backend.hardware
+        reopen = partial(_reopen, Path(model).absolute(), resources, self.record)
+        self._turns = Turns(backend, reopen)
         try:
             self.classes = classes
             self(np.zeros(WARM_UP_SHAPE, np.uint8))
@@ -104,31 +104,36 @@ class Detector:
     def __call__(self, frame: AnyFrame, color: str = "bgr") -> Detections:
         """`color` is one of bgr, rgb, bgra, rgba, gray, yuyv and uyvy."""
         checked, order = check_frame(frame, color)
-        with self._lock:
-            selection = self._selection
-            found = self._idle_backend().detect(checked, order, selection.thresholds)
-        return selection.apply(found)
+        selection = self._selection
+        return selection.apply(
+            self._run(lambda backend: backend.detect(checked, order, selection.thresholds))
+        )
 
     def submit(self, frame: AnyFrame, color: str = "bgr") -> Pending:
         """Start on a frame and return. If the last one is still running, wait for that first."""
         checked, order = check_frame(frame, color)
-        with self._lock:
-            selection = self._selection
-            self._idle_backend().start(checked, order, selection.thresholds)
+        selection = self._selection
+
+        def start(backend: Backend) -> Pending:
+            backend.start(checked, order, selection.thresholds)
             self._pending = Pending(self, selection, frame)
             return self._pending
+
+        return self._run(start)
 
     def time_stages(self, frame: AnyFrame, color: str = "bgr") -> dict[str, float]:
         """Milliseconds for each step of one frame, waiting after each."""
         checked, order = check_frame(frame, color)
-        times = {}
-        with self._lock:
-            steps = self._idle_backend().steps(checked, order, self._selection.thresholds)
-            for name, step in steps.items():
+
+        def time_each(backend: Backend) -> dict[str, float]:
+            times = {}
+            for name, step in backend.steps(checked, order, self._selection.thresholds).items():
                 start = time.perf_counter()
                 step()
                 times[name] = 1000 * (time.perf_counter() - start)
-        return times
+            return times
+
+        return self._run(time_each)
 
     def new_frame(self, height: int, width: int, color: str = "bgr") -> Frame:
         """An array to fill with frames, which the GPU reads without a copy on the host.
@@ -137,20 +142,15 @@ class Detector:
         """
         order = color_order(color)
         check_size(height, width, order)
-        with self._lock:
-            return self._idle_backend().new_frame(order.frame_shape(height, width))
+        return self._run(lambda backend: backend.new_frame(order.frame_shape(height, width)))
 
     def last_grid(self) -> Floats:
         """The network's output for the latest frame, before decoding."""
-        with self._lock:
-            return self._idle_backend().last_grid()
+        return self._run(lambda backend: backend.last_grid())
 
     def close(self) -> None:
-        try:
-            with self._lock:
-                self._collect()
-        finally:
-            self._close()
+        """Free the engine. Inside a signal handler, that waits until the interrupted call ends."""
+        self._turns.close(self._collect)
 
     def __enter__(self: Self) -> Self:
         return self
@@ -161,21 +161,27 @@ class Detector:
     def _open(self, model: Path, resources: Resources) -> Backend:
         return open_backend(model, resources)
 
-    def _idle_backend(self) -> Backend:
-        if not self._close.alive:
-            raise InferenceError("This detector is closed. Make a new one.")
-        self._collect()
-        return self._backend
+    def _run(self, action: Callable[[Backend], T]) -> T:
+        def when_idle(backend: Backend) -> T:
+            self._collect(backend)
+            return action(backend)
 
-    def _collect(self) -> None:
+        return self._turns.take(when_idle)
+
+    def _collect(self, backend: Backend) -> None:
         """Give the frame in flight its outcome."""
         pending = self._pending
-        if pending is not None and self._close.alive:
-            try:
-                pending._outcome = pending._selection.apply(self._backend.finish())
-            except InferenceError as error:
-                pending._outcome = error
-            self._pending = pending._frame = None
+        if pending is None:
+            return
+        try:
+            if pending._process != os.getpid():
+                raise InferenceError(
+                    "This frame was submitted before a fork, and only the parent gets its result."
+                )
+            pending._outcome = pending._selection.apply(backend.finish())
+        except InferenceError as error:
+            pending._outcome = error
+        self._pending = pending._frame = None
 
 
 class Pending:
@@ -184,20 +190,31 @@ class Pending:
     def __init__(self, detector: Detector, selection: Selection, frame: object) -> None:
         self._detector, self._selection = detector, selection
         self._frame = frame  # the GPU may read it in place
+        self._process = os.getpid()
         self._outcome: Detections | InferenceError | None = None
 
     def result(self) -> Detections:
         """Wait for its detections. They stay available after later frames, and after closing."""
         if self._outcome is None:
-            with self._detector._lock:
-                if self._outcome is None:
-                    self._detector._idle_backend()
+            try:
+                self._detector._run(lambda _: None)
+            except InferenceError:
+                if self._outcome is None:  # closing may just have given it one
+                    raise
         if isinstance(self._outcome, InferenceError):
             raise self._outcome
         assert self._outcome is not None
         return self._outcome
 
 
-def _close_backend(backend: Backend, lock: threading.Lock) -> None:
-    with lock:
-        backend.close()
+def _reopen(model: Path, resources: Resources, record: Record) -> Backend:
+    """For a forked process, which has none of onnxruntime's threads, and cannot use CUDA."""
+    if not is_onnx(model):
+        raise InferenceError(
+            "This detector was made before a fork, and CUDA does not survive one. Make it in the "
+            'child and not in the parent, or start the child with multiprocessing\'s "spawn".'
+        )
+    backend = open_backend(model, resources)
+    if backend.record != record:
+        raise InferenceError(f"{model} was replaced before the fork. Make a new detector.")
+    return backend

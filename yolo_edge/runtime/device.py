@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import importlib
 import threading
 import traceback
@@ -12,6 +11,7 @@ from typing import Any
 from yolo_edge.errors import SetupError
 from yolo_edge.runtime.driver import gpu_count
 from yolo_edge.runtime.host import gpu_monitor
+from yolo_edge.runtime.turns import never_destroy
 
 _gpus: dict[int, Gpu] = {}
 _gpus_lock = threading.Lock()
@@ -43,7 +43,10 @@ class Gpu:
     def __enter__(self) -> Gpu:
         try:
             self._context.push()
-        except KeyboardInterrupt:  # raised as the push returns; left pushed, pycuda aborts at exit
+        except self.cuda.Error:
+            raise
+        except BaseException:
+            # A signal handler's, raised as the push returned. Left pushed, pycuda aborts at exit.
             self._context.pop()
             raise
         return self
@@ -63,11 +66,6 @@ def import_pycuda() -> Any:
             f"pycuda cannot be imported ({error}). It is compiled as it installs, so in the "
             'yolo-edge checkout run: PATH=/usr/local/cuda/bin:$PATH pip install ".[tensorrt]"'
         ) from error
-
-
-def never_destroy(pycuda_object: object) -> None:
-    """Keep its destructor from running, even at exit."""
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(pycuda_object))
 
 
 def open_gpu(index: int) -> Gpu:

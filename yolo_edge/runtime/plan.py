@@ -29,7 +29,7 @@ class PlanEngine:
     def __init__(self, path: Path, record: Record, gpu: Gpu) -> None:
         trt = import_tensorrt()
         plan = path.read_bytes()
-        fix = f"Rebuild it on this machine: {record.rebuild_command}"
+        fix = f"Rebuild it on this machine: {record.rebuild_command(path)}"
         built, here = record.plan, origin_of(plan, trt, gpu)
         if built is None or built.sha256 != here.sha256:
             raise ModelError(

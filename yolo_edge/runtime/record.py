@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Mapping
 
 from yolo_edge.errors import ModelError
+from yolo_edge.runtime.onnx_file import read_metadata
 from yolo_edge.spec import ModelSpec
 
 FORMAT_VERSION = 2  # version 1 lacks only fields that have defaults
@@ -51,6 +52,7 @@ class Record:
     plan: PlanOrigin | None = None
     calibration: tuple[str, ...] = ()  # digests of an INT8 engine's images
     built_for: GpuCapacity | None = None  # older plans' records lack it
+    calib: str | None = None  # what `build --calib` was given
 
     @property
     def backend(self) -> str:
@@ -61,9 +63,15 @@ class Record:
         """Equal for an export and every engine built from it."""
         return self.weights_sha256, self.spec
 
-    @property
-    def rebuild_command(self) -> str:
-        return f"yolo-edge build {shlex.quote(self.source or 'MODEL.onnx')} --{self.precision}"
+    def rebuild_command(self, engine: Path, export: Path | None = None) -> str:
+        """The command that makes `engine` again, from `export` or from where it came."""
+        words = ["yolo-edge", "build", str(export or self.source or "MODEL.onnx")]
+        words += [f"--{self.precision}", *(["--calib", self.calib] if self.calib else [])]
+        if self.graph_for:
+            words += ["--graph-for", str(self.graph_for)]
+        elif self.plan is None:
+            words += ["--backend", "cpu"]
+        return shlex.join([*words, "-o", str(engine)])
 
     def to_json(self) -> str:
         fields = {"format_version": FORMAT_VERSION, "backend": self.backend, **asdict(self)}
@@ -83,11 +91,12 @@ class Record:
                 spec=ModelSpec.from_dict(fields["spec"]),
                 weights_sha256=fields["weights_sha256"],
                 precision=fields["precision"],
-                source=fields["source"],
+                source=fields["source"] and str(fields["source"]),
                 graph_for=fields["graph_for"],
                 plan=fields["plan"] and PlanOrigin(**fields["plan"]),
                 calibration=tuple(map(str, fields.get("calibration", ()))),
                 built_for=None if built_for is None else GpuCapacity(**built_for),
+                calib=fields.get("calib") and str(fields["calib"]),
             )
         except ModelError:
             raise
@@ -105,6 +114,13 @@ class Record:
                 "Run `yolo-edge export` on the checkpoint."
             )
         return cls.from_json(metadata[METADATA_KEY], origin)
+
+    @classmethod
+    def of(cls, model: Path) -> Record:
+        """The record that `Detector` would go by. Quick, as it reads no weights."""
+        if is_onnx(model):
+            return cls.from_metadata(read_metadata(model), model)
+        return cls.beside(model)
 
     @classmethod
     def beside(cls, engine: Path) -> Record:

@@ -65,6 +65,8 @@ class Trainer:
             line += ", ".join(f"{name} {value:.3f}" for name, value in zip(TERMS, terms))
             line += f"), {len(samples) / (time.perf_counter() - started):.1f} images/s"
             save_checkpoint(self._network, self._spec, out.last)
+            if epoch == 0:
+                out.discard_earlier_best()
             if validation:
                 points = self._validate(validation)
                 line += f", validation mAP {points:.2f}"

@@ -8,23 +8,29 @@ from typing import Any
 import torch
 
 from yolo_edge.errors import InputError
-from yolo_edge.files import check_writable, staged
+from yolo_edge.models.checkpoint import save_tensors
+from yolo_edge.progress import say
 
 RESUME_VERSION = 1
 
 
 class Outputs:
-    def __init__(self, last: Path, *inputs: Path) -> None:
+    def __init__(self, last: Path) -> None:
         self.last = last
         self.best, self.unfinished = (
             last.with_name(f"{last.stem}.{x}.pt") for x in ("best", "resume")
         )
-        for path in (self.last, self.best, self.unfinished):
-            check_writable(path, *inputs)
+        self.paths = self.last, self.best, self.unfinished
+
+    def discard_earlier_best(self) -> None:
+        """Once `last` is replaced, an earlier run's best epoch would pass for this run's."""
+        if self.best.exists():
+            self.best.unlink()
+            say(f"Removed {self.best}, which was from an earlier run.")
 
     def save_state(self, identity: str, state: dict[str, Any]) -> None:
-        with staged(self.unfinished) as scratch:
-            torch.save({"format_version": RESUME_VERSION, "identity": identity, **state}, scratch)
+        header = {"format_version": RESUME_VERSION, "identity": identity}
+        save_tensors({**header, **state}, self.unfinished)
 
     def load_state(self, identity: str) -> dict[str, Any] | None:
         """`identity` stands for the data and the settings."""

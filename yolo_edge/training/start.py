@@ -9,7 +9,7 @@ from typing import NamedTuple, Sequence
 import torch
 from torch import nn
 
-from yolo_edge.benchmarks.accuracy import common_names, some
+from yolo_edge.benchmarks.accuracy import common_names
 from yolo_edge.data.dataset import Sample
 from yolo_edge.errors import InputError, ModelError
 from yolo_edge.export.darknet import read_backbone
@@ -22,6 +22,7 @@ from yolo_edge.models.checkpoint import spec_for
 from yolo_edge.models.network import Network
 from yolo_edge.progress import say
 from yolo_edge.spec import ModelSpec
+from yolo_edge.text import listed
 
 # Darknet's later forms of the paper's networks: they have batch norm, as its backbones do.
 ARCHITECTURES = {"fast-yolo": zoo.fast_yolo_2016, "yolov1": zoo.yolov1_2016}
@@ -100,4 +101,4 @@ def _replace_head(network: Network, old: Sequence[str], new: Sequence[str]) -> N
     head = replace(last, outputs=output_count(net.side, net.boxes, len(new)))
     network.architecture = replace(net, layers=(*net.layers[:-1], head), classes=len(new))
     kept = [name for name in new if name.casefold() in places]
-    say(f"A new last layer for {len(new)} classes. Kept from the checkpoint: {some(kept)}.")
+    say(f"A new last layer for {len(new)} classes. Kept from the checkpoint: {listed(kept)}.")
