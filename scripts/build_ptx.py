@@ -12,7 +12,7 @@ import re
 import sys
 from pathlib import Path
 
-from yolo_edge.runtime.kernels.launch import PTX_PATH
+from yolo_edge.runtime.cuda.kernels.launch import PTX_PATH
 
 SOURCE = b'#include "preprocess.cu"\n#include "decode_nms.cu"\n'
 # Without fused multiply-adds the decode kernel rounds exactly as numpy does.

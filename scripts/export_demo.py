@@ -10,16 +10,14 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.gpu_check.cases import DEMO_EXPORT
-from yolo_edge.cli.demo import CALIBRATION_SEEDS
-from yolo_edge.data.scenes import SHAPES_CHECKPOINT
-from yolo_edge.data.shapes_dataset import write_split
-from yolo_edge.export.pipeline import export_checkpoint
+from yolo_edge.demo.dataset import CALIBRATION_SEEDS, SHAPES_CHECKPOINT, write_split
+from yolo_edge.export import export_checkpoint
 
 
 def export_demo(output: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         write_split(Path(folder), "calib", CALIBRATION_SEEDS)
-        export_checkpoint(SHAPES_CHECKPOINT, output, calibration=Path(folder))
+        export_checkpoint(SHAPES_CHECKPOINT, output, calib=folder)
 
 
 if __name__ == "__main__":

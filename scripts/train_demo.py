@@ -11,15 +11,15 @@ from pathlib import Path
 
 import torch
 
-from yolo_edge.data.datasets import read_dataset
-from yolo_edge.data.scenes import SHAPE_NAMES, SHAPES_CHECKPOINT
-from yolo_edge.data.shapes_dataset import write_split
+from yolo_edge.datasets.layouts import read_dataset
+from yolo_edge.demo.dataset import SHAPES_CHECKPOINT, write_split
+from yolo_edge.media.scenes import SHAPE_NAMES
 from yolo_edge.models.architecture import Architecture, Convolution, Layer, MaxPool
 from yolo_edge.models.zoo import detector
+from yolo_edge.training.initial_model import from_nothing
 from yolo_edge.training.loop import Trainer
 from yolo_edge.training.outputs import Outputs
 from yolo_edge.training.recipe import FROM_NOTHING
-from yolo_edge.training.start import from_nothing
 
 SEEDS = range(1_000_000, 1_002_000)  # the demo, the probes and the tests use small ones
 EPOCHS = 60
@@ -35,12 +35,13 @@ def toy_architecture() -> Architecture:
 
 
 def main(output: Path) -> None:
+    torch.set_num_threads(1)  # the order of the sums, and so the weights, depend on it
     torch.manual_seed(0)
-    start = from_nothing(toy_architecture(), SHAPE_NAMES)
-    trainer = Trainer(start, FROM_NOTHING._replace(epochs=EPOCHS), torch.device("cpu"), seed=0)
+    model = from_nothing(toy_architecture(), SHAPE_NAMES)
+    trainer = Trainer(model, FROM_NOTHING._replace(epochs=EPOCHS), torch.device("cpu"), seed=0)
     with tempfile.TemporaryDirectory() as folder:
         write_split(Path(folder), "train", SEEDS)
-        trainer.run(read_dataset(Path(folder), ["train"]), [], Outputs(output))
+        trainer.run(read_dataset(Path(folder), ["train"]), [], Outputs(output), print)
 
 
 if __name__ == "__main__":

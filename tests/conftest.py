@@ -11,11 +11,11 @@ from hypothesis import HealthCheck, settings
 from benchmarks.gpu_check.cases import DEMO_EXPORT
 from tests.gpu_sim.control import DESKTOP, JETSON, SimulatedDriver
 from tests.gpu_sim.tensorrt_double import pose_as
+from tests.helpers import build_as
 from tests.paths import shared
 from yolo_edge import Detector
 from yolo_edge.cli.main import main
-from yolo_edge.data.shapes_dataset import write_split
-from yolo_edge.engines.build import BuildRequest, build_engine
+from yolo_edge.demo.dataset import write_split
 
 settings.register_profile(
     "seeded",
@@ -30,19 +30,12 @@ TESTS = Path(__file__).parent
 SIMULATION_ONLY = ("gpu_sim",)
 BOTH_BACKENDS = ("runtime/test_detector.py", "runtime/test_interruptions.py")
 WORKSTATION_ONLY = (
-    *(
-        "export",
-        "models",
-        "kernels",
-        "training",
-        "test_install.py",
-        "test_docs.py",
-        "cli/test_demo.py",
-        "test_shared_model.py",
-    ),
-    *("engines/test_nvidia_builder.py", "benchmarks/test_outside_evaluator.py"),
-    *("gpu_sim/test_tensorrt_api.py", "gpu_sim/test_mutations.py", "gpu_sim/test_parity.py"),
-    *("gpu_sim/test_every_network.py", "benchmarks/test_demo_export.py"),
+    *("checkpoints", "export", "models", "runtime/cuda/kernels", "training"),
+    *("test_docs.py", "test_install.py", "test_shared_model.py"),
+    *("benchmarks/test_demo_export.py", "cli/test_demo.py", "metrics/test_outside_evaluator.py"),
+    *("gpu_sim/test_every_network.py", "gpu_sim/test_mutations.py"),
+    *("gpu_sim/test_parity.py", "gpu_sim/test_tensorrt_api.py"),
+    *("targets/test_lowered_networks.py", "targets/test_nvidia_builder.py"),
 )
 
 Run = namedtuple("Run", "status out err")
@@ -109,7 +102,7 @@ def engine(pytestconfig, tmp_path_factory, device):
     """The demo model in FP32, for the backend under test."""
     on_gpu = pytestconfig.option.gpu_sim
     path = tmp_path_factory.mktemp("engine") / ("demo.engine" if on_gpu else "demo.onnx")
-    build_engine(BuildRequest(DEMO_EXPORT, path, "fp32", on_gpu, device=device))
+    build_as(DEMO_EXPORT, path, "fp32", backend="tensorrt" if on_gpu else "cpu", device=device)
     return path
 
 
@@ -157,7 +150,7 @@ def shapes_voc(tmp_path_factory):
 @pytest.fixture(scope="session")
 def fast_yolo(tmp_path_factory):
     """A folder with the trained model's two files, calib.txt, and ckpt.onnx."""
-    from yolo_edge.export.pipeline import export_checkpoint
+    from yolo_edge.export import export_checkpoint
 
     folder, voc = tmp_path_factory.mktemp("fast-yolo"), shared("voc")
     subprocess.run([sys.executable, "-B", shared("fast-yolo/unpack.py"), folder], check=True)
@@ -168,9 +161,9 @@ def fast_yolo(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def planned_fast_yolo(fast_yolo):
-    from yolo_edge.export.pipeline import export_checkpoint
+def calibrated_fast_yolo(fast_yolo):
+    from yolo_edge.export import export_checkpoint
 
-    path = fast_yolo / "planned.onnx"
-    export_checkpoint(fast_yolo / "ckpt.pt", path, calibration=fast_yolo / "calib.txt")
+    path = fast_yolo / "calibrated.onnx"
+    export_checkpoint(fast_yolo / "ckpt.pt", path, calib=fast_yolo / "calib.txt")
     return path

@@ -10,16 +10,16 @@ import pytest
 
 from benchmarks.gpu_check.cases import DEMO_EXPORT
 from tests.paths import shared
-from yolo_edge import Detector
-from yolo_edge.benchmarks.accuracy import SCORING, truths_for
-from yolo_edge.benchmarks.average_precision import mean_ap
-from yolo_edge.data.images import read_image
-from yolo_edge.data.scenes import make_scene
-from yolo_edge.data.voc import read_voc
+from yolo_edge import Detector, build
+from yolo_edge.artifact.probes import Probes
+from yolo_edge.artifact.record import Record
+from yolo_edge.datasets.voc import read_voc
 from yolo_edge.graph.layers import layers_of
-from yolo_edge.graph.probes import Probes
 from yolo_edge.graph.storage import load_graph, save_graph
-from yolo_edge.runtime.record import METADATA_KEY, Record
+from yolo_edge.media.images import read_image
+from yolo_edge.media.scenes import make_scene
+from yolo_edge.metrics.average_precision import mean_ap
+from yolo_edge.metrics.scoring import SCORING, truths_for
 from yolo_edge.spec import VOC_NAMES
 
 CASES = """
@@ -31,6 +31,10 @@ CASES = """
 """.split()  # noqa: SIM905
 # The demo model's arithmetic after its last layer, which is pinned to FP32.
 DEMO_HEAD = {"gather1", "gather2", "gather3", "gather4", "mul1"}
+
+
+def build_as(export, output, precision, **options):
+    return build(export, output=output, **{precision: True, "backend": "cpu", **options})
 
 
 def assert_same(found, wanted):
@@ -68,11 +72,11 @@ def write_changed_export(name, gain, classes=slice(None)):
     gains = np.ones(len(last.weight))
     gains[: 16 * 3].reshape(16, 3)[:, classes] = gain  # Darknet's layout starts with the classes
     last.scale_outputs(gains)
-    graph.metadata[METADATA_KEY] = replace(record, weights_sha256=f"{gain}{classes}").to_json()
+    replace(record, weights_sha256=f"{gain}{classes}").store(graph.metadata)
     del graph.metadata["yolo_edge.plan"]
-    probes = Probes.stored_in(graph)
+    probes = Probes.stored_in(graph.metadata)
     probes.grids[..., 10:][..., classes] *= gain
-    probes.store(graph)
+    probes.store(graph.metadata)
     save_graph(graph, Path(name))
     return name
 
@@ -105,14 +109,12 @@ def write_case(name, folder):
 
 
 def case_hints(case):
-    from yolo_edge.export.readers import Hints
-
     name = case["name"]
-    return Hints(
-        cfg=shared(f"checkpoints/{case['cfg']}") if name == "darknet-custom" else None,
-        dialect=f"zjykzj-s{case['S']}" if name.startswith("zjykzj") else None,
-        names=VOC_NAMES if name.startswith("tanjeffreyz") else None,
-    )
+    return {
+        "cfg": shared(f"checkpoints/{case['cfg']}") if name == "darknet-custom" else None,
+        "dialect": f"zjykzj-s{case['S']}" if name.startswith("zjykzj") else None,
+        "names": VOC_NAMES if name.startswith("tanjeffreyz") else None,
+    }
 
 
 def every_case(quick):

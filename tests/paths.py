@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
-KERNELS = ROOT / "yolo_edge" / "runtime" / "kernels"
-FORMAT_1_EXPORT = ROOT / "tests" / "runtime" / "format1.onnx"  # never export it again
+KERNELS = ROOT / "yolo_edge" / "runtime" / "cuda" / "kernels"
 
 
 def unavailable(reason):

@@ -11,10 +11,11 @@ from types import SimpleNamespace
 import cv2
 import pytest
 
-from tests.data.forms import write_other_forms
+from tests.datasets.forms import write_other_forms
 from tests.paths import ROOT
 from tests.ros.messages import image_message, typestore
-from yolo_edge.data.scenes import SHAPES_CHECKPOINT, make_scene
+from yolo_edge.demo.dataset import SHAPES_CHECKPOINT
+from yolo_edge.media.scenes import make_scene
 
 FRAME = make_scene(228, 400, 300).frame
 

@@ -41,7 +41,7 @@ def test_it_runs_the_demo(tmp_path, form):
         run(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", tmp_path, tmp_path / "source")
         (source,) = tmp_path.glob("*.whl")
     run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", tmp_path / "site", source)
-    for name in ("py.typed", "runtime/kernels/kernels.ptx", "benchmarks/report.html"):
+    for name in ("py.typed", "runtime/cuda/kernels/kernels.ptx", "benchmarks/report.html"):
         assert (tmp_path / "site/yolo_edge" / name).is_file()
     # Without `site`, the checkout's editable install is out of sight, and the libraries are not.
     paths = {"PYTHONPATH": f"{tmp_path / 'site'}:{sysconfig.get_path('purelib')}"}

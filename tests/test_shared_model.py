@@ -4,27 +4,21 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.helpers import assert_int8_keeps_its_detections, shared_map
+from tests.helpers import assert_int8_keeps_its_detections, build_as, shared_map
 from tests.paths import shared
-from yolo_edge import Detector
-from yolo_edge.benchmarks.accuracy import Data
-from yolo_edge.benchmarks.suite import Request, run_suite
-from yolo_edge.data.datasets import read_dataset
-from yolo_edge.engines.build import BuildRequest, build_engine
-from yolo_edge.export.pipeline import export_checkpoint
+from yolo_edge import Detector, bench
+from yolo_edge.export import export_checkpoint
 
 DARKNET_MAP = 38.53
 
 
 @pytest.fixture(scope="module")
-def int8_results(planned_fast_yolo):
+def int8_results(calibrated_fast_yolo):
     """For the CPU and for TensorRT 10, against the float graph."""
-    engines = [planned_fast_yolo.with_name(f"int8.{version}.onnx") for version in (None, 10)]
+    engines = [calibrated_fast_yolo.with_name(f"int8.{version}.onnx") for version in (None, 10)]
     for engine, version in zip(engines, (None, 10)):
-        build_engine(BuildRequest(planned_fast_yolo, engine, "int8", graph_for=version))
-    data = Data.of(read_dataset(shared("voc"), ["test"]), labelled=True)
-    request = Request(engines, data, planned_fast_yolo, None, (640, 480), None, 0)
-    return run_suite(request).results
+        build_as(calibrated_fast_yolo, engine, "int8", graph_for=version)
+    return bench(engines, data=shared("voc"), reference=calibrated_fast_yolo).models
 
 
 def test_the_darknet_file_scores_as_in_darknet(fast_yolo, tmp_path):

@@ -4,11 +4,17 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import Iterable
+from typing import Iterable, Union
 
 from yolo_edge.errors import InputError
 
 MAX_TEXT_BYTES = 64 << 20
+
+PathLike = Union[str, "os.PathLike[str]"]
+
+
+def optional_path(given: PathLike | None) -> Path | None:
+    return None if given is None else Path(given)
 
 
 def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:

@@ -3,25 +3,22 @@
 from __future__ import annotations
 
 import argparse
-import platform
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 from typing import Any, Callable, Iterable
 
-import cv2
-import numpy as np
-
 from benchmarks.gpu_check import correctness
 from benchmarks.gpu_check.cases import DEMO_EXPORT
 from benchmarks.gpu_check.correctness import CheckError, Skipped
 from benchmarks.gpu_check.timing import Timing, time_frames, time_kernels
-from benchmarks.gpu_check.with_tensorrt import check_engine, tensorrt_version, time_engine
+from benchmarks.gpu_check.with_tensorrt import check_engine, time_engine
 from yolo_edge import YoloEdgeError
-from yolo_edge.progress import say
-from yolo_edge.runtime.device import Gpu, open_gpu
-from yolo_edge.runtime.record import PRECISIONS
+from yolo_edge.artifact.record import PRECISIONS
+from yolo_edge.device.system import describe_system
+from yolo_edge.progress import reporting, say
+from yolo_edge.runtime.cuda.device import Gpu, open_gpu
 from yolo_edge.staging import write_json
 
 TURNS = 50
@@ -88,12 +85,7 @@ def _system(gpu: Gpu) -> dict[str, object]:
         "gpu": gpu.name,
         "memory": "shared with the CPU" if gpu.integrated else "discrete",
         "driver's CUDA": gpu.cuda.get_driver_version(),
-        "tensorrt": tensorrt_version(),
-        "pycuda": sys.modules["pycuda"].VERSION_TEXT,
-        "python": platform.python_version(),
-        "numpy": np.__version__,
-        "opencv": cv2.__version__,
-        "kernel": f"{platform.release()} {platform.machine()}",
+        **{name: value for name, value in describe_system().items() if value is not None},
     }
 
 
@@ -114,7 +106,9 @@ def _print(report: dict[str, Any]) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks.gpu_check", description=__doc__)
-    parser.add_argument("--model", type=Path, default=DEMO_EXPORT, help="an export with a plan")
+    parser.add_argument(
+        "--model", type=Path, default=DEMO_EXPORT, help="an export made with --calib"
+    )
     parser.add_argument("--device", type=int, default=0)
     parser.add_argument("--json", type=Path, default=Path("gpu-check.json"))
     options = parser.parse_args()
@@ -130,4 +124,5 @@ def main() -> int:
     return 0 if report["passed"] else 1
 
 
-sys.exit(main())
+with reporting(verbose=True):
+    sys.exit(main())

@@ -12,7 +12,7 @@ from yolo_edge.runtime.decode import Floats
 from yolo_edge.runtime.frames import COLOR_ORDERS, Frame
 from yolo_edge.spec import Letterbox, ModelSpec
 
-# The demo model with its INT8 plan, shipped so that a Jetson needs no torch. `make demo-export`
+# The demo model with its calibration, shipped so that a Jetson needs no torch. `make demo-export`
 # writes it, and a test fails when today's code would write another.
 DEMO_EXPORT = Path(__file__).with_name("demo.onnx")
 LETTERBOXES = (None, Letterbox(0), Letterbox(114, upscale=False))

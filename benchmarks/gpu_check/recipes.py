@@ -8,9 +8,9 @@ import numpy as np
 
 from benchmarks.gpu_check.correctness import DEFAULTS, Skipped, cuda_torch
 from benchmarks.with_opencv import cell_offsets, find_boxes, prepare, split_grid
-from yolo_edge.runtime.device import Gpu
+from yolo_edge.runtime.cuda.backend import Engine
+from yolo_edge.runtime.cuda.device import Gpu
 from yolo_edge.runtime.frames import Frame
-from yolo_edge.runtime.gpu import Engine
 from yolo_edge.spec import ModelSpec
 
 Recipe = Callable[[Frame], Any]  # returns boxes, scores and classes on the host

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from yolo_edge.artifact.record import Record
 from yolo_edge.runtime.backend import Backend, Resources
+from yolo_edge.runtime.cuda.backend import NON_BLOCKING, GpuBackend
+from yolo_edge.runtime.cuda.device import Gpu
 from yolo_edge.runtime.decode import Floats
 from yolo_edge.runtime.detector import Detector
-from yolo_edge.runtime.device import Gpu
-from yolo_edge.runtime.gpu import NON_BLOCKING, GpuBackend
-from yolo_edge.runtime.record import Record
 from yolo_edge.spec import ModelSpec
 
 

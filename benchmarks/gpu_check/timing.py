@@ -13,8 +13,8 @@ from benchmarks.gpu_check.recipes import Recipe, opencv_recipe, torch_recipe
 from benchmarks.gpu_check.stand_in import CopyEngine, FixedGridDetector
 from yolo_edge.benchmarks.latency import measure
 from yolo_edge.progress import say
-from yolo_edge.runtime.device import open_gpu
-from yolo_edge.runtime.driver import CapturedGraph
+from yolo_edge.runtime.cuda.device import open_gpu
+from yolo_edge.runtime.cuda.driver import CapturedGraph
 from yolo_edge.runtime.frames import Frame
 from yolo_edge.spec import RESIZE_RULES
 

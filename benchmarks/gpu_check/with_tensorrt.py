@@ -8,18 +8,17 @@ import shutil
 import subprocess
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from pathlib import Path
-from typing import Iterator
+from typing import Any, Iterator
 
 from benchmarks.gpu_check.correctness import CheckError, Skipped, fail_when_capture_fails
 from benchmarks.gpu_check.recipes import Recipe, opencv_recipe
 from benchmarks.gpu_check.timing import Timing, race
-from yolo_edge import Detector, SetupError
-from yolo_edge.data.scenes import make_scene
-from yolo_edge.engines.build import BuildRequest, build_engine
+from yolo_edge import Detector, SetupError, build
+from yolo_edge.media.scenes import make_scene
 from yolo_edge.progress import say
-from yolo_edge.runtime.device import open_gpu
-from yolo_edge.runtime.plan import PlanEngine
-from yolo_edge.runtime.trt import import_tensorrt
+from yolo_edge.runtime.cuda.device import open_gpu
+from yolo_edge.runtime.tensorrt.library import import_tensorrt
+from yolo_edge.runtime.tensorrt.plan import PlanEngine
 
 JETPACK_TOOLS = "/usr/src/tensorrt/bin"
 
@@ -35,15 +34,16 @@ def check_engine(export: Path, folder: Path, precision: str, device: int) -> str
     """Build in a process of its own, so that even a crash of TensorRT costs only this row."""
     if tensorrt_version() is None:
         raise Skipped("TensorRT is not installed")
-    request = BuildRequest(export, folder / f"{precision}.engine", precision, True, device=device)
+    options: dict[str, Any] = {precision: True, "backend": "tensorrt", "device": device}
+    options.update(output=folder / f"{precision}.engine", verbose=True)
     with ProcessPoolExecutor(
         1, multiprocessing.get_context("spawn"), fail_when_capture_fails
     ) as pool:
         try:
-            built = pool.submit(build_engine, request).result()
+            built = pool.submit(build, export, **options).result()
         except BrokenProcessPool:
             raise CheckError("the build crashed, or was killed for lack of memory") from None
-    return f"{built.probe_error:.1%} from the float model on its probes"
+    return f"its error on the probe frames is {built.probe_error:.1%}"
 
 
 def time_engine(

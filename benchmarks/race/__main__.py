@@ -15,16 +15,15 @@ import numpy as np
 
 from benchmarks.race.peers import PEERS, Materials, Network
 from benchmarks.with_opencv import find_boxes, prepare
-from yolo_edge import Detections, Detector, YoloEdgeError
-from yolo_edge.benchmarks.accuracy import SCORING, truths_for
-from yolo_edge.benchmarks.average_precision import mean_ap
+from yolo_edge import Detections, Detector, YoloEdgeError, build
 from yolo_edge.benchmarks.latency import measure
-from yolo_edge.data.dataset import Sample
-from yolo_edge.data.datasets import read_dataset
-from yolo_edge.data.images import list_images, read_image
-from yolo_edge.engines.build import BuildRequest, build_engine
-from yolo_edge.export.pipeline import export_checkpoint
-from yolo_edge.progress import say, track
+from yolo_edge.datasets.layouts import read_dataset
+from yolo_edge.datasets.sample import Sample
+from yolo_edge.export import export_checkpoint
+from yolo_edge.media.images import list_images, read_image
+from yolo_edge.metrics.average_precision import mean_ap
+from yolo_edge.metrics.scoring import SCORING, truths_for
+from yolo_edge.progress import reporting, say, track
 from yolo_edge.runtime.decode import Thresholds
 from yolo_edge.runtime.detector import DEFAULT_THRESHOLDS
 from yolo_edge.runtime.frames import Frame
@@ -41,8 +40,8 @@ def race(options: argparse.Namespace, folder: Path) -> dict[str, list[str]]:
     samples = read_dataset(options.data, (options.split,)) if options.data else []
     images = list_images(options.calib)
     export, engine = folder / "export.onnx", folder / "int8.onnx"
-    spec = export_checkpoint(options.checkpoint, export).findings.spec
-    build_engine(BuildRequest(export, engine, "int8", calibration=options.calib))
+    spec = export_checkpoint(options.checkpoint, export).spec
+    build(export, int8=True, calib=options.calib, backend="cpu", output=engine)
     networks = {}
     for name, set_up in PEERS.items():
         if not any(word.casefold() in name.casefold() for word in options.without):
@@ -101,4 +100,5 @@ def main() -> int:
     return 0
 
 
-sys.exit(main())
+with reporting(verbose=True):
+    sys.exit(main())

@@ -10,13 +10,13 @@ import cv2
 import torch
 
 from benchmarks.with_opencv import prepare
-from yolo_edge.data.images import read_image
+from yolo_edge.checkpoints.readers import Hints, read_checkpoint
+from yolo_edge.checkpoints.resolve import resolve
 from yolo_edge.errors import require
-from yolo_edge.export.readers import Hints, read_checkpoint
-from yolo_edge.export.resolve import resolve
+from yolo_edge.media.images import read_image
 from yolo_edge.runtime.decode import Floats
-from yolo_edge.runtime.session import usable_cores
 from yolo_edge.spec import INPUT_NAME, ModelSpec
+from yolo_edge.threads import usable_cores
 
 Network = Callable[[Floats], Floats]
 

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from yolo_edge import Detections
-from yolo_edge.benchmarks import average_precision, latency
-from yolo_edge.benchmarks.average_precision import Outcomes, Truth, match, mean_ap, summarise
+from yolo_edge.benchmarks import latency
+from yolo_edge.metrics import average_precision
+from yolo_edge.metrics.average_precision import Outcomes, Truth, match, mean_ap, summarise
 
 
 def boxes_at(*lefts):

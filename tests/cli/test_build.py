@@ -9,17 +9,17 @@ import pytest
 from PIL import Image
 
 from tests.helpers import assert_refused, files_under
-from yolo_edge.data.scenes import SHAPES_CHECKPOINT
-from yolo_edge.engines import build
+from yolo_edge.artifact.metadata import CALIBRATION_KEY
+from yolo_edge.demo.dataset import SHAPES_CHECKPOINT
 from yolo_edge.graph.storage import load_graph, save_graph
-from yolo_edge.quantize.plan import METADATA_KEY
+from yolo_edge.targets.cpu import target
 
 pytestmark = pytest.mark.usefixtures("workspace")
 
 
-def forget_the_plan():
+def forget_the_calibration():
     graph = load_graph(Path("export/shapes.onnx"))
-    del graph.metadata[METADATA_KEY]
+    del graph.metadata[CALIBRATION_KEY]
     save_graph(graph, Path("export/shapes.onnx"))
 
 
@@ -56,11 +56,11 @@ def test_graph_for_says_when_it_could_not_check(cli, monkeypatch):
     assert "not checked" in cli("build", "--int8", "--graph-for", 8).out
 
 
-def test_images_come_from_the_flag_then_the_plan_then_the_folder(cli, shapes_voc):
+def test_images_come_from_the_flag_then_the_export_then_the_folder(cli, shapes_voc):
     shutil.copytree(shapes_voc / "JPEGImages", "calib")
     assert f"20 images from {shapes_voc}" in cli("build", "--int8", "--calib", shapes_voc).err
-    assert "Using the plan" in cli("build", "--int8").err
-    forget_the_plan()
+    assert "Using the calibration" in cli("build", "--int8").err
+    forget_the_calibration()
     assert "20 images from calib" in cli("build", "--int8").err
     shutil.rmtree("calib")
     assert_refused(cli("build", "--int8"), "./calib/")
@@ -102,7 +102,7 @@ def test_an_engine_that_fails_its_probes_does_not_replace_the_old_one(cli, monke
 
     cli("build")
     before = files_under(".")
-    monkeypatch.setattr(build, "lower_for_cpu", lower_wrongly)
+    monkeypatch.setattr(target, "lower_for_cpu", lower_wrongly)
     assert_refused(cli("build"), "failed its check")
     assert files_under(".") == before
 
@@ -121,4 +121,4 @@ def test_a_workstations_export_builds_here(cli, shapes_voc):
     subprocess.run(command, check=True)
     run = cli("build", "--int8")
     assert run.status == 0
-    assert "calibrated on 20 images" in run.err
+    assert "made from 20 images" in run.err

@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 from tests.helpers import run_python
-from yolo_edge.data.scenes import SHAPES_CHECKPOINT
+from yolo_edge.demo.dataset import SHAPES_CHECKPOINT
 
 
 def test_the_demo_runs_twice_and_stays_in_its_folder(cli):

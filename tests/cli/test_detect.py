@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from tests.helpers import assert_refused, files_under, run_python
-from yolo_edge.data.scenes import make_scene
+from yolo_edge.media.scenes import make_scene
 
 SCENE = make_scene(228, 400, 300)
 

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.data.forms import write_other_forms
+from tests.datasets.forms import write_other_forms
 from tests.helpers import assert_refused, write_changed_export
 from yolo_edge.benchmarks import suite
-from yolo_edge.benchmarks.agreement import Agreement
 from yolo_edge.benchmarks.gate import falls_short
 from yolo_edge.graph.storage import load_graph, save_graph
+from yolo_edge.metrics.agreement import Agreement
 
 EXPORT = "export/shapes.onnx"
 GATE = "--max-map-drop", 1, "--json", "b.json"

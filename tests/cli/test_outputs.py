@@ -12,11 +12,11 @@ import cv2
 import pytest
 from PIL import Image
 
-from tests.data.forms import write_other_forms
+from tests.datasets.forms import write_other_forms
 from tests.helpers import assert_refused, files_under, write_clip
-from yolo_edge.data import recording
-from yolo_edge.data.images import IMAGE_SUFFIXES, read_image
-from yolo_edge.data.scenes import make_scene
+from yolo_edge.media import recording
+from yolo_edge.media.images import IMAGE_SUFFIXES, read_image
+from yolo_edge.media.scenes import make_scene
 
 MODEL = "export/shapes.onnx"
 PICTURE = Image.fromarray(make_scene(228, 400, 300).frame)
@@ -132,7 +132,8 @@ def test_a_full_disk_is_named_and_keeps_the_old_output(cli, command, output):
     assert cli(*arguments).status == 0
     before = files_under(".")
     # Only the last write is cut short, which some libraries do not notice.
-    most = Path(output).stat().st_size - (1500 if "bench" in command else 30)
+    size = Path(output).stat().st_size
+    most = size // 2 if "bench" in command else size - 30  # a report's size varies with its times
     run = run_apart(*arguments, most_bytes=most)
     assert run.returncode == 2
     assert f"Error: {output} could not be written: File too large." in run.stderr

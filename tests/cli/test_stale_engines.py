@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import assert_refused, write_changed_export
-from yolo_edge.runtime.record import Record
+from yolo_edge.artifact.record import Record
 
 EXPORT = Path("export/shapes.onnx")
 

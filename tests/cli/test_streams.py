@@ -14,8 +14,8 @@ import cv2
 import pytest
 
 from tests.helpers import assert_refused, files_under
-from yolo_edge.data import video
-from yolo_edge.data.scenes import make_scene
+from yolo_edge.media import video
+from yolo_edge.media.scenes import make_scene
 
 FRAME = make_scene(228, 400, 300).frame
 MODEL = "--model", "export/shapes.onnx"

@@ -9,7 +9,7 @@ from yolo_edge.benchmarks import power
 from yolo_edge.device import desktop, jetson
 from yolo_edge.device.reading import Reading
 from yolo_edge.device.system import open_sensors
-from yolo_edge.runtime import host
+from yolo_edge.runtime.cuda import host
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ import torch
 from PIL import Image
 
 from tests.helpers import assert_refused, files_under
-from yolo_edge.data.scenes import SHAPES_CHECKPOINT
+from yolo_edge.checkpoints.native import restore_checkpoint, save_checkpoint
+from yolo_edge.checkpoints.readers import Hints, read_checkpoint
+from yolo_edge.demo.dataset import SHAPES_CHECKPOINT
 from yolo_edge.export import pipeline
-from yolo_edge.export.readers import Hints, read_checkpoint
-from yolo_edge.models.checkpoint import restore_checkpoint, save_checkpoint
 
 
 class MakesAFolderWhenUnpickled:
@@ -66,7 +66,7 @@ BAD_FILES = {
 def test_the_export_is_one_plain_folded_file(cli):
     run = cli("export", SHAPES_CHECKPOINT)
     assert run.status == 0
-    assert "S=4, B=2, 3 classes" in run.out
+    assert "4x4 cells, 2 boxes in each, 3 classes" in run.out
     assert list(files_under(".")) == [Path("export/shapes.onnx")]
     model = onnx.load("export/shapes.onnx")
     onnx.checker.check_model(model, full_check=True)
@@ -117,14 +117,14 @@ def test_libreyolo_names_follow_their_numbers(fast_yolo, tmp_path):
     assert read_checkpoint(tmp_path / "ckpt.pt", Hints()).names == names
 
 
-def test_a_plan_is_shown_at_export_and_a_bad_one_is_not_stored(cli, shapes_voc):
+def test_a_calibration_is_shown_at_export_and_a_bad_one_is_not_stored(cli, shapes_voc):
     run = cli("export", SHAPES_CHECKPOINT, "--calib", shapes_voc)
     assert (run.status, run.err.count("sensitivity"), "for TensorRT" in run.err) == (0, 2, True)
     Path("black").mkdir()
     Image.new("RGB", (64, 64)).save("black/a.png")
     before = files_under(".")
     run = cli("export", SHAPES_CHECKPOINT, "--calib", "black")
-    assert_refused(run, "would refuse its plan", "more varied")
+    assert_refused(run, "would refuse its calibration", "more varied")
     assert files_under(".") == before
 
 

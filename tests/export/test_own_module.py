@@ -16,10 +16,10 @@ from torch import nn
 
 from tests.helpers import assert_refused
 from yolo_edge import Detector, InputError
-from yolo_edge.data.scenes import SHAPES_CHECKPOINT
+from yolo_edge.checkpoints.canonical import Canonical
+from yolo_edge.checkpoints.encoding import Encoding
+from yolo_edge.demo.dataset import SHAPES_CHECKPOINT
 from yolo_edge.export import export_module
-from yolo_edge.export.canonical import Canonical
-from yolo_edge.export.encoding import Encoding
 
 EXAMPLES = Path(__file__).parents[2] / "export"
 SPEC = {

@@ -10,8 +10,8 @@ import re
 import tensorrt_bindings as real
 
 from tests.gpu_sim.tensorrt_double import LIBRARY_TACTICS, WEAK_TYPING_FLAGS, pose_as
-from yolo_edge.engines.tensorrt_progress import build_progress
-from yolo_edge.runtime.trt import fresh_logger, logged_cause
+from yolo_edge.runtime.tensorrt.library import fresh_logger, logged_cause
+from yolo_edge.targets.tensorrt.progress import build_progress
 
 # What the product asks about, or must not touch, because some version lacks it.
 OPTIONAL = (

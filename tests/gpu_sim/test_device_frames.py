@@ -8,8 +8,8 @@ import pytest
 
 from tests.helpers import assert_same
 from yolo_edge import FrameError
-from yolo_edge.data.scenes import make_scene
-from yolo_edge.runtime.device import open_gpu
+from yolo_edge.media.scenes import make_scene
+from yolo_edge.runtime.cuda.device import open_gpu
 
 FRAME = make_scene(228, 400, 300).frame
 

@@ -6,7 +6,7 @@ import pytest
 from tests.device.boards import write_board
 from tests.helpers import assert_refused
 from yolo_edge.device import self_test
-from yolo_edge.runtime import host
+from yolo_edge.runtime.cuda import host
 
 
 def test_a_sound_machine(cli, device):

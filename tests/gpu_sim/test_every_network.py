@@ -4,16 +4,14 @@ import pytest
 import torch
 from torch import nn
 
-from tests.export.narrowed import WIDEST_FP16_SUM, write_narrowed_case
+from tests.checkpoints.narrowed import WIDEST_FP16_SUM, write_narrowed_case
 from tests.export.test_own_module import SPEC
 from tests.gpu_sim import builder_rules, parser_rules
-from tests.helpers import CASES
-from yolo_edge.data.images import list_images
-from yolo_edge.engines import check
-from yolo_edge.engines.build import BuildRequest, build_engine
-from yolo_edge.export import export_module
-from yolo_edge.export.pipeline import export_checkpoint
-from yolo_edge.quantize import half
+from tests.helpers import CASES, build_as
+from yolo_edge.export import export_checkpoint, export_module
+from yolo_edge.media.images import list_images
+from yolo_edge.targets import check
+from yolo_edge.targets.tensorrt import layers
 
 # Each version that is built for, with those that are given the same graph and flags.
 SAME_FORM = {"8.5.2.2": [(8, 6), (10, 3)], "11.4.0": []}
@@ -40,12 +38,12 @@ class OtherOperators(nn.Module):
 
 @pytest.mark.parametrize("name", CASES)
 def test_a_conformance_network(name, use_tensorrt, shapes_voc, tmp_path, monkeypatch):
-    monkeypatch.setattr(half, "WIDEST_FP16_SUM", WIDEST_FP16_SUM)
+    monkeypatch.setattr(layers, "WIDEST_FP16_SUM", WIDEST_FP16_SUM)
     monkeypatch.setattr(check, "TOLERANCES", SEEDED_TOLERANCES)
     checkpoint, hints = write_narrowed_case(name, tmp_path)
     export, listing = tmp_path / "export.onnx", tmp_path / "few.txt"
     listing.write_text("\n".join(map(str, list_images(shapes_voc)[:2])))
-    export_checkpoint(checkpoint, export, hints, listing)
+    export_checkpoint(checkpoint, export, **hints, calib=listing)
     assert_each_version_takes(export, use_tensorrt)
 
 
@@ -59,7 +57,7 @@ def assert_each_version_takes(export, use_tensorrt):
     for version, others in SAME_FORM.items():
         script = use_tensorrt(version)
         for precision in ("fp16", "int8"):
-            build_engine(BuildRequest(export, export.with_suffix(".engine"), precision, True))
+            build_as(export, export.with_suffix(".engine"), precision, backend="tensorrt")
             build = script.builds[-1]
             nodes = build.model.graph.node
             operators = {node.op_type for node in nodes}

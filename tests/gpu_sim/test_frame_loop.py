@@ -14,9 +14,9 @@ from benchmarks.gpu_check.stand_in import FixedGridDetector
 from tests.gpu_sim.control import DESKTOP, OUT_OF_MEMORY
 from tests.helpers import assert_same
 from yolo_edge import Detector, InferenceError, SetupError
-from yolo_edge.data.scenes import make_scene
-from yolo_edge.runtime.device import open_gpu
-from yolo_edge.runtime.gpu import FrameLoop
+from yolo_edge.media.scenes import make_scene
+from yolo_edge.runtime.cuda.backend import FrameLoop
+from yolo_edge.runtime.cuda.device import open_gpu
 
 FRAME = make_scene(228, 400, 300).frame
 CONTEXT = {"cuCtxPushCurrent_v2": 1, "cuCtxPopCurrent_v2": 1}

@@ -6,10 +6,9 @@ import pytest
 
 from benchmarks.gpu_check import cases
 from tests.gpu_sim.compile import build_runner
-from tests.helpers import run_python
-from tests.kernels.on_cpu import KernelFault, run_decode, run_preprocess
+from tests.helpers import build_as, run_python
 from tests.paths import KERNELS, ROOT
-from yolo_edge.engines.build import BuildRequest, build_engine
+from tests.runtime.cuda.kernels.on_cpu import KernelFault, run_decode, run_preprocess
 from yolo_edge.runtime.decode import Thresholds
 
 BARRIER = "__syncthreads();"
@@ -19,14 +18,14 @@ BARRIERS = [
     for index in range((KERNELS / name).read_text().count(BARRIER))
 ]
 FAULTS = {
-    "no wait": ("gpu.py", "spin_on_stream(self.stream.handle)", "pass"),
+    "no wait": ("backend.py", "spin_on_stream(self.stream.handle)", "pass"),
     "one poll": ("driver.py", "NOT_READY:\n        pass", "NOT_READY:\n        return"),
     "no context push": (
-        "gpu.py",
+        "backend.py",
         "with self.gpu:\n                return",
         "if 1:\n                return",
     ),
-    "no first enqueue": ("gpu.py", "self.detect(np.zeros", "(np.zeros"),
+    "no first enqueue": ("backend.py", "self.detect(np.zeros", "(np.zeros"),
     "swapped pointers": (
         "kernels/launch.py",
         "self.grid, self._scratch",
@@ -43,7 +42,7 @@ FAULTS = {
 }
 DETECT = """
 import sys, yolo_edge
-from yolo_edge.data.scenes import make_scene
+from yolo_edge.media.scenes import make_scene
 assert yolo_edge.__file__.startswith(sys.argv[2])
 print("started", flush=True)
 with yolo_edge.Detector(sys.argv[1]) as detector:
@@ -55,7 +54,7 @@ with yolo_edge.Detector(sys.argv[1]) as detector:
 @pytest.fixture(scope="module")
 def desktop_engine(tmp_path_factory):
     path = tmp_path_factory.mktemp("engine") / "demo.engine"
-    build_engine(BuildRequest(cases.DEMO_EXPORT, path, "fp32", on_gpu=True))
+    build_as(cases.DEMO_EXPORT, path, "fp32", backend="tensorrt")
     return path
 
 
@@ -64,7 +63,7 @@ def test_a_fault_in_the_loop(desktop_engine, tmp_path, fault):
     shutil.copytree(ROOT / "yolo_edge", tmp_path / "yolo_edge")
     if fault:
         name, old, new = FAULTS[fault]
-        path = tmp_path / "yolo_edge/runtime" / name
+        path = tmp_path / "yolo_edge/runtime/cuda" / name
         assert path.read_text().count(old) == 1
         path.write_text(path.read_text().replace(old, new))
     program = f"import sys, warnings; sys.path.insert(0, {str(tmp_path)!r})\n"

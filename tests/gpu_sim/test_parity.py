@@ -3,14 +3,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import assert_int8_keeps_its_detections, shared_map
+from tests.helpers import assert_int8_keeps_its_detections, build_as, shared_map
 from tests.paths import shared
-from yolo_edge.engines.build import BuildRequest, build_engine
 
 
 def test_the_shared_models_map_through_the_gpu_path(fast_yolo, tmp_path):
     export, engine = fast_yolo / "ckpt.onnx", tmp_path / "ckpt.engine"
-    build_engine(BuildRequest(export, engine, "fp32", on_gpu=True))
+    build_as(export, engine, "fp32", backend="tensorrt")
     assert shared_map(engine) == pytest.approx(shared_map(export), abs=0.1)
 
 

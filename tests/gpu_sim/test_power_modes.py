@@ -9,8 +9,8 @@ from tests.device.boards import write_board
 from tests.gpu_sim.control import DESKTOP, JETSON
 from tests.helpers import assert_refused
 from yolo_edge import Detector, ModelError
-from yolo_edge.runtime import host
-from yolo_edge.runtime.device import open_gpu
+from yolo_edge.runtime.cuda import host
+from yolo_edge.runtime.cuda.device import open_gpu
 
 ENGINE = Path("engines/shapes.fp16.engine")
 RECORD = Path("engines/shapes.fp16.engine.json")

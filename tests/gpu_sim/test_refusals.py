@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import assert_refused
-from yolo_edge.engines import build
-from yolo_edge.quantize import for_tensorrt
+from yolo_edge.runtime.tensorrt.library import import_tensorrt
+from yolo_edge.targets.tensorrt import lowering as for_tensorrt
 
 pytestmark = pytest.mark.usefixtures("workspace")
 
@@ -51,7 +51,7 @@ MISALIGNED = "The input tensor shape misaligns with the input kernel shape"
 )
 def test_a_form_that_was_tried(cli, use_tensorrt, monkeypatch, form, precision, version, message):
     use_tensorrt(version)
-    form(monkeypatch, build.import_tensorrt())
+    form(monkeypatch, import_tensorrt())
     run = cli("build", f"--{precision}")
     if message is None:
         assert run.status == 0

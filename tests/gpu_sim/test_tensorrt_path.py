@@ -16,7 +16,8 @@ from tests.gpu_sim.tensorrt_double import OWN_TACTICS, VERSIONS
 from tests.helpers import DEMO_HEAD, assert_refused, files_under, run_python
 from yolo_edge import Detector, InferenceError, ModelError, progress
 from yolo_edge.progress import say
-from yolo_edge.quantize import for_tensorrt, half
+from yolo_edge.targets.tensorrt import layers
+from yolo_edge.targets.tensorrt import lowering as for_tensorrt
 
 pytestmark = pytest.mark.usefixtures("workspace")
 
@@ -137,7 +138,7 @@ def test_only_the_parsers_protobuf_warnings_are_dropped():
 
 
 def test_a_pin_on_a_fully_connected_layer_covers_its_bias(cli, use_tensorrt, monkeypatch):
-    monkeypatch.setattr(half, "WIDEST_FP16_SUM", 500)  # gemm1 sums 512 products
+    monkeypatch.setattr(layers, "WIDEST_FP16_SUM", 500)  # gemm1 sums 512 products
     script = use_tensorrt()
     assert cli("build").status == 0
     monkeypatch.setattr(for_tensorrt, "write_all_as_convolutions", lambda graph: None)

@@ -2,10 +2,7 @@ import onnx
 from onnx import numpy_helper
 
 from benchmarks.gpu_check.cases import DEMO_EXPORT
-from tests.paths import FORMAT_1_EXPORT
-from yolo_edge.graph.probes import Probes
 from yolo_edge.graph.storage import load_graph, save_graph
-from yolo_edge.quantize.plan import Plan
 
 
 def test_the_streamed_file_is_what_onnx_would_read_back(tmp_path):
@@ -17,12 +14,3 @@ def test_the_streamed_file_is_what_onnx_would_read_back(tmp_path):
     assert list(model.graph.node) == graph.nodes
     stored = {t.name: numpy_helper.to_array(t).tolist() for t in model.graph.initializer}
     assert stored == {name: values.tolist() for name, values in graph.weights.items()}
-
-
-def test_a_format_1_export_opens_whole():
-    graph = load_graph(FORMAT_1_EXPORT)
-    probes, plan = Probes.stored_in(graph), Plan.stored_in(graph)
-    assert (probes.frames.shape, probes.grids.shape) == ((3, 120, 160, 3), (3, 4, 4, 13))
-    assert plan.image_count == 50
-    for scheme in plan.schemes.values():
-        assert (len(scheme.divisors), len(scheme.ranges), len(scheme.means)) == (7, 8, 8)

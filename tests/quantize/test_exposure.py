@@ -1,15 +1,13 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 from PIL import Image
 
 from benchmarks.gpu_check.cases import DEMO_EXPORT
+from tests.helpers import build_as
 from yolo_edge import Detector
-from yolo_edge.benchmarks.agreement import compare
-from yolo_edge.data.scenes import make_scene
-from yolo_edge.engines.build import BuildRequest, build_engine
 from yolo_edge.errors import BuildError
+from yolo_edge.media.scenes import make_scene
+from yolo_edge.metrics.agreement import compare
 from yolo_edge.quantize import calibrate
 
 DAYLIGHT = [make_scene(seed, 400, 300).frame for seed in range(900, 940)]
@@ -25,8 +23,7 @@ def calibrated_on(folder, change, count=12):
     for seed in range(count):
         frame = change(make_scene(seed, 400, 300).frame).astype(np.uint8)
         Image.fromarray(frame).save(folder / f"{seed}.png")
-    build_engine(BuildRequest(DEMO_EXPORT, folder / "m.onnx", "int8", calibration=folder))
-    return Path(folder, "m.onnx")
+    return build_as(DEMO_EXPORT, folder / "m.onnx", "int8", calib=folder)
 
 
 @pytest.mark.parametrize("change", [lambda f: f * 0.25, lambda f: f * 0.25 + 150, with_a_lamp])
@@ -39,12 +36,11 @@ def test_dim_images_give_an_engine_that_works_in_daylight(tmp_path, change):
 
 def test_the_check_sees_daylight_too(tmp_path, monkeypatch):
     monkeypatch.setattr(calibrate, "DIM_SHARE", 2)  # so the ranges are for dusk alone
-    monkeypatch.setattr("yolo_edge.engines.check.TOLERANCES", {"int8": 10})
+    monkeypatch.setattr("yolo_edge.targets.check.TOLERANCES", {"int8": 10})
     with pytest.raises(BuildError, match="lost this model's detections"):
         calibrated_on(tmp_path, lambda frame: frame * 0.04, count=11)
 
 
-def test_too_few_detections_are_not_called_a_match(tmp_path, capsys):
-    calibrated_on(tmp_path, lambda frame: frame, count=2)
-    said = capsys.readouterr().err
+def test_too_few_detections_are_not_called_a_match(tmp_path):
+    said = " ".join(calibrated_on(tmp_path, lambda frame: frame, count=2).notes)
     assert ("too few to judge" in said, "matched" in said) == (True, False)

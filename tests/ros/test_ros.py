@@ -12,7 +12,7 @@ from benchmarks.gpu_check.cases import DEMO_EXPORT
 from tests.paths import ROOT
 from tests.ros.messages import image_message, over_the_wire, typestore
 from yolo_edge import Detector, FrameError, SetupError
-from yolo_edge.data.scenes import make_scene
+from yolo_edge.media.scenes import make_scene
 from yolo_edge.ros import frame_from_image, to_detection_array
 
 FRAME = make_scene(228, 400, 300).frame

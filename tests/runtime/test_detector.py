@@ -9,7 +9,7 @@ import pytest
 
 from tests.helpers import assert_same, run_python
 from yolo_edge import FrameError, InferenceError, InputError
-from yolo_edge.data.scenes import SHAPE_NAMES, make_scene
+from yolo_edge.media.scenes import SHAPE_NAMES, make_scene
 
 SCENE = make_scene(228, 400, 300)  # one of each shape
 FRAME = SCENE.frame

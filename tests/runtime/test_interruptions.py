@@ -7,7 +7,7 @@ from tests.helpers import run_python
 START = """
 import faulthandler, os, signal, sys, threading, numpy, yolo_edge
 from benchmarks.gpu_check import cases, stand_in
-from yolo_edge.data.scenes import make_scene
+from yolo_edge.media.scenes import make_scene
 faulthandler.dump_traceback_later(120, exit=True)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 on_cpu = sys.argv[1].endswith(".onnx")

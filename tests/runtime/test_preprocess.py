@@ -8,14 +8,14 @@ from PIL import Image
 from benchmarks.gpu_check.cases import make_spec, random_frame
 from tests.paths import shared
 from yolo_edge.runtime.backend import Resources
-from yolo_edge.runtime.banded import BandedResize
+from yolo_edge.runtime.cpu.matmul_resize import MatmulResize
 from yolo_edge.runtime.frames import COLOR_ORDERS, MAX_FRAME_SIDE
-from yolo_edge.runtime.preprocess import byte_input, float_input
+from yolo_edge.runtime.preprocess import byte_input, float_input, resize_bytes
 from yolo_edge.runtime.resize import WEIGHT_BITS, largest_table_bytes, tap_table
 from yolo_edge.spec import MAX_INPUT_SIDE, RESIZE_RULES
 
 RGB = COLOR_ORDERS["rgb"]
-BANDED = BandedResize(Resources())
+MATMUL = MatmulResize(Resources())
 
 
 @pytest.mark.parametrize("size", [16, 64])
@@ -37,7 +37,7 @@ def test_the_other_rules_give_their_librarys_result():
 def test_bytes_and_floats_are_the_same_picture(rule):
     frame, spec = cv2.blur(random_frame(0, 640, 480), (5, 5)), make_spec(resize=rule)
     floats = 255 * float_input(frame, spec, RGB).transpose(0, 2, 3, 1)
-    np.testing.assert_allclose(byte_input(frame, spec, RGB)[..., :3], floats, atol=1)
+    np.testing.assert_allclose(byte_input(frame, spec, RGB, resize_bytes)[..., :3], floats, atol=1)
 
 
 @given(
@@ -59,11 +59,11 @@ def test_tap_tables_are_as_the_kernel_assumes(rule, source, target):
     st.integers(2, 130),
     st.sampled_from(list(COLOR_ORDERS)),
 )
-def test_the_banded_resize_is_pillows(width, height, size, color):
+def test_the_matmul_resize_is_pillows(width, height, size, color):
     order, spec = COLOR_ORDERS[color], make_spec(size=size, resize="pillow")
     shape = order.frame_shape(height, width + width % 2 * order.is_yuv)
     frame = np.random.default_rng(size).integers(0, 256, shape, np.uint8)
     floats = 255 * float_input(frame, spec, order).transpose(0, 2, 3, 1)
-    errors = byte_input(frame, spec, order, BANDED)[..., :3] - np.rint(floats)
+    errors = byte_input(frame, spec, order, MATMUL)[..., :3] - np.rint(floats)
     assert np.abs(errors).max() <= 2
     assert abs(errors.mean()) < 0.05 + 2 / size

@@ -8,14 +8,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.data.forms import NAMES, write_other_forms
+from tests.datasets.forms import NAMES, write_other_forms
 from tests.helpers import assert_refused, files_under, run_python
-from yolo_edge.data.scenes import SHAPES_CHECKPOINT
-from yolo_edge.data.shapes_dataset import write_split
-from yolo_edge.models.checkpoint import restore_checkpoint
+from yolo_edge.checkpoints.native import restore_checkpoint
+from yolo_edge.demo.dataset import SHAPES_CHECKPOINT, write_split
 from yolo_edge.training import loop
 from yolo_edge.training.examples import jitter
-from yolo_edge.training.start import open_start
+from yolo_edge.training.initial_model import open_initial_model
 
 TUNE = "train", "voc", "--from", SHAPES_CHECKPOINT, "--epochs", 3
 
@@ -53,7 +52,7 @@ def test_new_classes_go_through_export_build_and_bench(cli, voc):
 
 def test_a_new_last_layer_keeps_the_boxes_and_the_classes_whose_names_match():
     old, _ = restore_checkpoint(torch.load(SHAPES_CHECKPOINT, weights_only=True))
-    new, spec, _ = open_start(tuple(NAMES), None, SHAPES_CHECKPOINT, None)
+    new, spec, _ = open_initial_model(tuple(NAMES), None, SHAPES_CHECKPOINT, None)
     before, after = (network.predict(torch.full((1, 3, 128, 128), 0.4)) for network in (old, new))
     torch.testing.assert_close(after[:2], before[:2])
     torch.testing.assert_close(after.classes[..., [2, 3, 0]], before.classes)
@@ -118,7 +117,7 @@ def test_a_backbone_fills_the_first_layers_and_all_of_them_learn(cli, voc):
     counts = [16] * 4 + [16 * 27] + [32] * 4 + [32 * 144]  # two convolutions with batch norm
     values = [np.full(count, (index + 1) / 100, "<f4") for index, count in enumerate(counts)]
     Path("tiny.conv.4").write_bytes(np.int32([0, 1, 0, 0]).tobytes() + b"".join(map(bytes, values)))
-    start = open_start(("a",), None, Path("tiny.conv.4"), None)
+    start = open_initial_model(("a",), None, Path("tiny.conv.4"), None)
     assert start.network.state_dict()["layers.2.conv.weight"].unique() == pytest.approx(0.1)
     write_split(voc, "two", [1, 2])
     options = "--split", "two", "--val-split", "two", "--epochs", 1

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from typing import Iterator, Sequence
 
-from yolo_edge.benchmarks.agreement import FEWEST_TO_JUDGE, Agreement, compare_by_class
-from yolo_edge.benchmarks.results import Gate, Result, Verdict
+from yolo_edge.benchmarks.results import Gate, ModelResult, Verdict
 from yolo_edge.errors import InputError
+from yolo_edge.metrics.agreement import FEWEST_TO_JUDGE, Agreement, compare_by_class
 from yolo_edge.runtime.detector import DEFAULT_CONF
 
 LEAST_CLASS_AGREEMENT = 0.5  # one blind class of twenty would not show in the total
@@ -20,7 +20,7 @@ NO_OTHER_MODEL = (
 )
 
 
-def require_references(results: Sequence[Result]) -> None:
+def require_references(results: Sequence[ModelResult]) -> None:
     """What can be refused before the long run."""
     for result in results:
         if result.reference is None and not any(other.reference is result for other in results):
@@ -32,7 +32,7 @@ def require_references(results: Sequence[Result]) -> None:
         raise InputError(NO_OTHER_MODEL)
 
 
-def judge(gate: Gate, results: Sequence[Result]) -> Verdict:
+def judge(gate: Gate, results: Sequence[ModelResult]) -> Verdict:
     pairs = [(result, result.reference) for result in results if result.reference]
     for _, reference in pairs:
         if weakness := _too_weak_to_judge_by(gate, reference):
@@ -62,11 +62,11 @@ def falls_short(agreement: Agreement, least: float) -> bool:
     return agreement.matched < least * count - allowance
 
 
-def _is_copy(result: Result, other: Result) -> bool:
+def _is_copy(result: ModelResult, other: ModelResult) -> bool:
     return result.sha256 == other.sha256 and result.is_same_model_as(other)
 
 
-def _too_weak_to_judge_by(gate: Gate, reference: Result) -> str | None:
+def _too_weak_to_judge_by(gate: Gate, reference: ModelResult) -> str | None:
     assert reference.evaluation is not None and reference.accuracy is not None
     points, count = reference.accuracy.all_point, sum(map(len, reference.evaluation.detections))
     too_little = f"The reference, {reference.path}, finds too little on this data to judge by"
@@ -83,7 +83,7 @@ def _too_weak_to_judge_by(gate: Gate, reference: Result) -> str | None:
     return None
 
 
-def _accuracy_faults(gate: Gate, result: Result) -> Iterator[str]:
+def _accuracy_faults(gate: Gate, result: ModelResult) -> Iterator[str]:
     assert result.change and result.agreement and result.evaluation
     assert result.reference and result.reference.evaluation
     if not -result.change.points <= gate.max_map_drop:
@@ -105,7 +105,7 @@ def _mismatch(agreement: Agreement, kind: str, least: float) -> str:
     )
 
 
-def _speed_faults(result: Result) -> list[str]:
+def _speed_faults(result: ModelResult) -> list[str]:
     assert result.latency is not None
     missed, frames = result.latency.missed or 0, len(result.latency.times)
     fault = f"missed {missed} of {frames} deadlines; {MOST_MISSED:.0%} may be missed"

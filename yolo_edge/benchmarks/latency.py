@@ -26,6 +26,10 @@ class Latency(NamedTuple):
     times: list[float]
     missed: int | None  # frames that ended after the next was due; None when not paced
 
+    def __repr__(self) -> str:
+        figures = ", ".join(f"{name}={getattr(self, name):.2f}" for name in self._fields[:4])
+        return f"Latency({figures}, missed={self.missed}, frames={len(self.times)})"
+
 
 class Camera:
     """A clock that ticks at `fps`, or is always ready. Like a camera, it waits for nobody."""

@@ -11,11 +11,11 @@ import jinja2
 import numpy as np
 from PIL import Image
 
-from yolo_edge.benchmarks.accuracy import Data
-from yolo_edge.benchmarks.agreement import disagreement
-from yolo_edge.benchmarks.results import Bench, Result
+from yolo_edge.benchmarks.results import BenchResult, ModelResult
 from yolo_edge.benchmarks.tables import latency_section, parity_section
-from yolo_edge.data.images import read_image
+from yolo_edge.datasets.image_set import ImageSet
+from yolo_edge.media.images import read_image
+from yolo_edge.metrics.agreement import disagreement
 from yolo_edge.staging import staged
 from yolo_edge.text import printable
 
@@ -25,7 +25,7 @@ SHOWN_IMAGES, PICTURE_SIDE = 6, 640
 LATENCY_BINS = 60
 
 
-def write_report(path: Path, bench: Bench, data: Data | None) -> None:
+def write_report(path: Path, bench: BenchResult, scored: ImageSet | None) -> None:
     models = bench.everyone
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, finalize=_as_shown
@@ -37,7 +37,7 @@ def write_report(path: Path, bench: Bench, data: Data | None) -> None:
         latency=latency_section(bench),
         histograms=_histograms(bench),
         classes=_classes(models),
-        disputes={result: list(_disputes(result, data)) for result in bench.results if data},
+        disputes={result: list(_disputes(result, scored)) for result in bench.models if scored},
     )
     with staged(path) as scratch:
         scratch.write_text(page, encoding="utf-8")
@@ -48,9 +48,9 @@ def _as_shown(value: object) -> object:
     return value if hasattr(value, "__html__") else printable(value)
 
 
-def _histograms(bench: Bench) -> dict[str, Any]:
+def _histograms(bench: BenchResult) -> dict[str, Any]:
     """On one axis, which reaches the deadline when that is near."""
-    times = {result: result.latency.times for result in bench.results if result.latency}
+    times = {result: result.latency.times for result in bench.models if result.latency}
     end = 1.05 * max(map(max, times.values()))
     deadline = 1000 / bench.fps if bench.fps and 1000 / bench.fps < 3 * end else None
     end = max(end, 1.05 * (deadline or 0))
@@ -60,15 +60,15 @@ def _histograms(bench: Bench) -> dict[str, Any]:
     return {"end": end, "deadline": deadline, "heights": heights}
 
 
-def _classes(models: Sequence[Result]) -> list[tuple[str, dict[Result, Any]]]:
+def _classes(models: Sequence[ModelResult]) -> list[tuple[str, dict[ModelResult, Any]]]:
     """Each class with every model's AP for it, the largest loss first."""
-    classes: dict[str, dict[Result, Any]] = {}
+    classes: dict[str, dict[ModelResult, Any]] = {}
     for model in models:
         if model.evaluation and model.accuracy:
             for index, found in model.accuracy.classes.items():
                 classes.setdefault(model.evaluation.names[index], {})[model] = found
 
-    def worst_change(entry: tuple[str, dict[Result, Any]]) -> float:
+    def worst_change(entry: tuple[str, dict[ModelResult, Any]]) -> float:
         aps = entry[1]
         changes = (aps[m].all_point - aps[m.reference].all_point for m in aps if m.reference in aps)
         return float(min(changes, default=0))
@@ -76,13 +76,13 @@ def _classes(models: Sequence[Result]) -> list[tuple[str, dict[Result, Any]]]:
     return sorted(classes.items(), key=worst_change)
 
 
-def _disputes(result: Result, data: Data) -> Iterator[dict[str, Any]]:
+def _disputes(result: ModelResult, scored: ImageSet) -> Iterator[dict[str, Any]]:
     if not (result.evaluation and result.reference and result.reference.evaluation):
         return
     pairs = list(zip(result.reference.evaluation.detections, result.evaluation.detections))
     amounts = np.array([disagreement(found, wanted) for wanted, found in pairs])
     for index in np.argsort(-amounts, kind="stable")[: min(SHOWN_IMAGES, (amounts > 1e-3).sum())]:
-        path = data.samples[index].image
+        path = scored.samples[index].image
         picture, encoded = Image.fromarray(read_image(path)[..., ::-1]), io.BytesIO()
         size = picture.size
         picture.thumbnail((PICTURE_SIDE, PICTURE_SIDE))

@@ -8,11 +8,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from yolo_edge.benchmarks.accuracy import Evaluation
-from yolo_edge.benchmarks.agreement import Agreement, compare
-from yolo_edge.benchmarks.average_precision import MeanAp
 from yolo_edge.benchmarks.latency import Latency
+from yolo_edge.metrics.agreement import Agreement, compare
+from yolo_edge.metrics.average_precision import MeanAp
+from yolo_edge.runtime.detections import Detections
 from yolo_edge.spec import ModelSpec
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Classes are numbered as in `names`, which is sorted, so that any two models agree."""
+
+    names: tuple[str, ...]
+    detections: list[Detections]  # for each image, at the working threshold
+    accuracy: MeanAp | None
 
 
 class Change(NamedTuple):
@@ -27,8 +36,10 @@ class Change(NamedTuple):
         return self.low <= 0 <= self.high
 
 
-@dataclass(eq=False)
-class Result:
+@dataclass(eq=False, repr=False)
+class ModelResult:
+    """What was measured of one model. What needs data or a reference is None without it."""
+
     path: str
     backend: str
     precision: str
@@ -42,9 +53,9 @@ class Result:
     latency: Latency | None = None
     stages_ms: dict[str, float] = field(default_factory=dict)
     sensors: dict[str, Any] = field(default_factory=dict)
-    reference: Result | None = None
+    reference: ModelResult | None = None
 
-    def is_same_model_as(self, other: Result) -> bool:
+    def is_same_model_as(self, other: ModelResult) -> bool:
         """A copy of its file, or another export of the same network."""
         same_spec = None in (self.spec, other.spec) or self.spec == other.spec
         same_network = self.weights_sha256 == other.weights_sha256 and same_spec
@@ -54,6 +65,11 @@ class Result:
     @property
     def accuracy(self) -> MeanAp | None:
         return self.evaluation.accuracy if self.evaluation else None
+
+    @property
+    def map(self) -> float | None:
+        """All-point mAP, in points."""
+        return self.accuracy.all_point if self.accuracy else None
 
     @property
     def change(self) -> Change | None:
@@ -69,6 +85,13 @@ class Result:
             return None
         return compare(self.evaluation.detections, self.reference.evaluation.detections)
 
+    def __repr__(self) -> str:
+        parts = [repr(self.path), f"{self.backend} {self.precision}"]
+        parts += [f"p50 {self.latency.p50:.2f} ms"] if self.latency else []
+        parts += [] if self.map is None else [f"mAP {self.map:.2f}"]
+        parts += [f"change {change.points:+.2f}"] if (change := self.change) else []
+        return f"ModelResult({', '.join(parts)})"
+
 
 class Gate(NamedTuple):
     max_map_drop: float  # in points
@@ -81,9 +104,11 @@ class Verdict(NamedTuple):
     refusal: str | None = None  # why the gate could not judge
 
 
-@dataclass(frozen=True)
-class Bench:
-    results: list[Result]
+@dataclass(frozen=True, repr=False)
+class BenchResult:
+    """A whole run: each model's figures, and the gate's verdict."""
+
+    models: list[ModelResult]
     frame_size: tuple[int, int]
     fps: float | None
     images: int
@@ -91,10 +116,19 @@ class Bench:
     system: dict[str, Any]
     gate: Gate | None
     verdict: Verdict | None
+    notes: tuple[str, ...] = ()  # the remarks that the command would have printed
 
     @property
-    def everyone(self) -> list[Result]:
+    def passed(self) -> bool | None:
+        """None if there was no gate."""
+        return None if self.verdict is None else self.verdict.passed
+
+    def __repr__(self) -> str:
+        return f"BenchResult(passed={self.passed}, images={self.images}, models={self.models})"
+
+    @property
+    def everyone(self) -> list[ModelResult]:
         """The models, after any reference that is not among them."""
-        references = (result.reference for result in self.results)
-        outside = [found for found in references if found and found not in self.results]
-        return [*outside[:1], *self.results]
+        references = (result.reference for result in self.models)
+        outside = [found for found in references if found and found not in self.models]
+        return [*outside[:1], *self.models]

@@ -12,16 +12,18 @@ from typing import Sequence
 import cv2
 import numpy as np
 
-from yolo_edge.benchmarks.accuracy import Data, check_classes, common_names, evaluate
+from yolo_edge.benchmarks.evaluation import evaluate
 from yolo_edge.benchmarks.gate import judge, require_references
 from yolo_edge.benchmarks.latency import FRAMES_PER_TURN, measure
 from yolo_edge.benchmarks.power import measure_load
-from yolo_edge.benchmarks.results import Bench, Gate, Result
-from yolo_edge.benchmarks.saved import read_reference
-from yolo_edge.data.images import read_image
-from yolo_edge.data.scenes import make_scene
+from yolo_edge.benchmarks.results import BenchResult, Gate, ModelResult
+from yolo_edge.benchmarks.results_json import read_reference
+from yolo_edge.datasets.image_set import ImageSet
 from yolo_edge.device.system import describe_system, open_sensors
 from yolo_edge.errors import InputError
+from yolo_edge.media.images import read_image
+from yolo_edge.media.scenes import make_scene
+from yolo_edge.metrics.scoring import check_classes, common_names
 from yolo_edge.progress import say
 from yolo_edge.runtime.detector import Detector
 from yolo_edge.runtime.frames import Frame
@@ -36,7 +38,7 @@ STAGE_FRAMES = 15
 @dataclass(frozen=True)
 class Request:
     models: Sequence[Path]
-    data: Data | None
+    data: ImageSet | None
     reference: Path | None
     gate: Gate | None
     frame_size: tuple[int, int]
@@ -44,12 +46,12 @@ class Request:
     device: int
 
 
-def run_suite(request: Request) -> Bench:
+def run_suite(request: Request) -> BenchResult:
     data, given = request.data, request.reference
     with ExitStack() as stack:
-        detectors: dict[Result, Detector] = {}
+        detectors: dict[ModelResult, Detector] = {}
 
-        def open_model(path: Path) -> Result:
+        def open_model(path: Path) -> ModelResult:
             detector = stack.enter_context(Detector(path, device=request.device))
             result = _describe(path, detector, data)
             detectors[result] = detector
@@ -78,17 +80,17 @@ def run_suite(request: Request) -> Bench:
     images, fingerprint = (len(data.samples), data.fingerprint) if data else (0, None)
     settings = request.frame_size, request.fps, images, fingerprint
     verdict = None if request.gate is None else judge(request.gate, results)
-    return Bench(results, *settings, describe_system(), request.gate, verdict)
+    return BenchResult(results, *settings, describe_system(), request.gate, verdict)
 
 
-def _describe(path: Path, detector: Detector, data: Data | None) -> Result:
+def _describe(path: Path, detector: Detector, data: ImageSet | None) -> ModelResult:
     record, seen = detector.record, set(detector.record.calibration)
     overlap = sum(digest in seen for digest in data.digests) if data else 0
     if overlap:
-        say(f"{overlap} of the images are in {path}'s calibration set, which flatters it.")
+        say(f"{overlap} of the images are in {path}'s calibration set, so it may score too well.")
     kind = record.backend, record.precision, detector.hardware, record.weights_sha256
     identity = record.source is None, _sha256(path), record.spec
-    return Result(str(path), *kind, *identity, calibration_overlap=overlap)
+    return ModelResult(str(path), *kind, *identity, calibration_overlap=overlap)
 
 
 def _sha256(path: Path) -> str:
@@ -100,7 +102,9 @@ def _sha256(path: Path) -> str:
 
 
 def _pair(
-    results: Sequence[Result], given: Result | None, names: dict[Result, tuple[str, ...]]
+    results: Sequence[ModelResult],
+    given: ModelResult | None,
+    names: dict[ModelResult, tuple[str, ...]],
 ) -> None:
     """Each model meets the given reference, else its own export, else the first export."""
     exports = [result for result in results if result.is_export]
@@ -118,7 +122,7 @@ def _pair(
         result.reference = None if reference is result and len(results) > bool(given) else reference
 
 
-def _time(detectors: dict[Result, Detector], request: Request) -> None:
+def _time(detectors: dict[ModelResult, Detector], request: Request) -> None:
     frames, fps = _timing_frames(request.data, request.frame_size), request.fps
     turns = TURNS if fps is None else min(round(MOST_PACED_SECONDS * fps / FRAMES_PER_TURN), TURNS)
     latencies = measure(list(detectors.values()), frames, max(turns, 1), fps)
@@ -130,7 +134,7 @@ def _time(detectors: dict[Result, Detector], request: Request) -> None:
         result.sensors = measure_load(partial(detector, frames[0]), sensors, fps)
 
 
-def _timing_frames(data: Data | None, size: tuple[int, int]) -> list[Frame]:
+def _timing_frames(data: ImageSet | None, size: tuple[int, int]) -> list[Frame]:
     if data is None:
         pictures = [make_scene(seed, 640, 480).frame for seed in range(DISTINCT_FRAMES)]
     else:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, List, NamedTuple
 
-from yolo_edge.benchmarks.results import Bench, Result
+from yolo_edge.benchmarks.results import BenchResult, ModelResult
 
 SENSORS = {
     "power_mode": "mode {}",
@@ -25,25 +25,26 @@ class Section(NamedTuple):
     notes: list[str]
 
 
-def latency_section(bench: Bench) -> Section:
+def latency_section(bench: BenchResult) -> Section:
     rows, notes, frames = [], [], 0
-    for result in bench.results:
+    for result in bench.models:
         assert result.latency is not None
         p50, p90, p99, first, times, missed = result.latency
         figures = [f"{ms:.2f}" for ms in (p50, p90, p99, max(times), first)]
         rows.append([result.path, _kind(result), *figures, *([str(missed)] if bench.fps else [])])
         stages = [f"{name} {ms:.2f}" for name, ms in result.stages_ms.items()]
-        notes.append(f"{result.path}: {'; '.join([', '.join(stages), *_sensors(result.sensors)])}.")
+        details = [", ".join(stages), *_sensors(result.sensors)]
+        notes.append(f"{result.path}, by stage: {'; '.join(details)}.")
         frames = len(times)
-    hardware = "; ".join(dict.fromkeys(result.hardware for result in bench.results))
+    hardware = "; ".join(dict.fromkeys(result.hardware for result in bench.models))
     pace = f" at {bench.fps:g} fps" if bench.fps else ""
     size = "{}x{}".format(*bench.frame_size)
     titles = ["model", "runs as", "p50", "p90", "p99", "max", "first"]
-    caption = f"Milliseconds over {frames} frames of {size}{pace} on {hardware}."
+    caption = f"Times are in milliseconds, over {frames} frames of {size}{pace}, on {hardware}."
     return Section([*titles, *(["missed"] if bench.fps else [])], rows, [caption, *notes])
 
 
-def parity_section(bench: Bench) -> Section | None:
+def parity_section(bench: BenchResult) -> Section | None:
     rows, notes = [], []
     for result in bench.everyone:
         accuracy, change, agreement = result.accuracy, result.change, result.agreement
@@ -59,12 +60,13 @@ def parity_section(bench: Bench) -> Section | None:
             count = result.calibration_overlap
             notes.append(f"{result.path} was calibrated on {count} of these images.")
     if rows:
-        notes.insert(0, f"All-point and 11-point mAP at IoU 0.5 on {bench.images} images.")
+        caption = f"mAP is all-point and VOC07 is 11-point, at IoU 0.5 on {bench.images} images."
+        notes.insert(0, caption)
     titles = ["model", "mAP", "VOC07", "change", "95% interval", "likely"]
     return Section(titles, rows, notes) if notes else None
 
 
-def _kind(result: Result) -> str:
+def _kind(result: ModelResult) -> str:
     return f"{result.backend} {result.precision}"
 
 

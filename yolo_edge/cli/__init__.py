@@ -1,1 +1,1 @@
-"""One file per command. Heavy imports wait until a command runs, so that --help is instant."""
+"""One file for each command. Each parses its options, calls a Python function and prints."""

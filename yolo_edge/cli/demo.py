@@ -8,12 +8,9 @@ from yolo_edge.cli.detect import detect
 from yolo_edge.cli.export import export
 
 FOLDER = Path("yolo-edge-demo")
-CALIBRATION_SEEDS = range(100, 150)
-TEST_SEEDS = range(200, 300)
-SHOWN_SEED = 200
 
 CLOSING = """
-The model is a toy that finds three shapes, so these figures say nothing of real ones.
+The model is a toy that finds three shapes, so these figures say nothing about real models.
 Its detections are drawn in {picture}
 
 For real weights, get Darknet's yolov1.weights (777 MB, trained on PASCAL VOC) from
@@ -27,22 +24,17 @@ pictures like your camera's in ./calib/:
 
 
 def demo() -> None:
-    """Take a toy model through export, build, detect and bench. Needs no data, network or GPU."""
-    from yolo_edge.data.scenes import SHAPES_CHECKPOINT
-    from yolo_edge.data.shapes_dataset import write_split
+    """Take a toy model through export, build, detect and bench. It needs no data or GPU."""
+    from yolo_edge.demo.dataset import SHAPES_CHECKPOINT, write_demo_data
 
     graph, engine = FOLDER / "shapes.onnx", FOLDER / "shapes.int8.onnx"
-    dataset, drawn = FOLDER / "scenes", FOLDER / "detections"
+    dataset, calibration, drawn = FOLDER / "scenes", FOLDER / "calib.txt", FOLDER / "detections"
     print("== export")
     export(SHAPES_CHECKPOINT, output=graph)
-    calibration = FOLDER / "calib.txt"
-    images = write_split(dataset, "calib", CALIBRATION_SEEDS)
-    calibration.write_text("".join(f"{image}\n" for image in images), encoding="utf-8")
-    picture = write_split(dataset, "test", TEST_SEEDS)[TEST_SEEDS.index(SHOWN_SEED)]
+    picture = write_demo_data(dataset, calibration, drawn)
     print("\n== build --int8")
     build(graph, int8=True, calib=calibration, backend=Backend.cpu, output=engine)
     print("\n== detect")
-    (drawn / picture.name).unlink(missing_ok=True)  # the demo's own, whether marked or not
     detect([str(picture)], model=engine, json=FOLDER / "detections.json", save=drawn)
     print("\n== bench")
     bench([graph, engine], data=dataset, json=FOLDER / "bench.json")

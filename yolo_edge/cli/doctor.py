@@ -7,7 +7,9 @@ from yolo_edge.cli.terminal import show
 from yolo_edge.errors import SetupError
 
 
-def doctor(device: Annotated[int, typer.Option(min=0, help="The GPU's index.")] = 0) -> None:
+def doctor(
+    device: Annotated[int, typer.Option(min=0, help="The index of the GPU to test.")] = 0,
+) -> None:
     """Report on this machine's set-up, test the kernels, and give the fix for each fault."""
     from yolo_edge.device.doctor import examine
 

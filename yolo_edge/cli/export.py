@@ -7,62 +7,73 @@ from typing import Optional
 import typer
 from typing_extensions import Annotated
 
-from yolo_edge.cli.terminal import show
-from yolo_edge.cli.workspace import EXPORTS
-from yolo_edge.errors import require
-from yolo_edge.files import check_outputs
+from yolo_edge.cli.terminal import describe_file, show
+from yolo_edge.export import export_checkpoint
 
 
 def export(
     checkpoint: Annotated[
-        Path, typer.Argument(help="Darknet .weights, a PyTorch checkpoint or safetensors.")
+        Path,
+        typer.Argument(help="A Darknet .weights file, a PyTorch checkpoint or a safetensors file."),
     ],
     cfg: Annotated[
-        Optional[Path], typer.Option(help="The Darknet cfg, unless the network is an official one.")
+        Optional[Path],
+        typer.Option(help="The Darknet cfg file. The official networks do not need one."),
     ] = None,
     dialect: Annotated[
         Optional[str],
-        typer.Option(metavar="NAME", help="Where keys cannot tell: zjykzj-s7 or zjykzj-s14."),
+        typer.Option(
+            metavar="NAME",
+            help="Which network was trained, where the checkpoint cannot tell: zjykzj-s7 or "
+            "zjykzj-s14.",
+        ),
     ] = None,
     module: Annotated[
         Optional[str],
         typer.Option(
-            metavar="FILE.py:CLASS", help="Any other network; runs that file. Needs --spec."
+            metavar="FILE.py:CLASS",
+            help="The class of your own network. This runs that file, and needs --spec.",
         ),
     ] = None,
     spec: Annotated[
         Optional[Path],
-        typer.Option(help="A YAML file: the input recipe and the output's encoding."),
+        typer.Option(
+            help="A YAML file that says how the input is prepared and what the outputs mean."
+        ),
     ] = None,
     names: Annotated[
-        Optional[Path], typer.Option(help="The class names, in order: text, JSON or YAML.")
+        Optional[Path], typer.Option(help="A text, JSON or YAML file of the class names, in order.")
     ] = None,
     calib: Annotated[
         Optional[Path],
-        typer.Option(help="A folder or list of images: store an INT8 plan in the export."),
+        typer.Option(
+            help="A folder or list of images to calibrate INT8 on. The calibration is stored in "
+            "the export, so that the robot needs no images."
+        ),
     ] = None,
     output: Annotated[
-        Optional[Path], typer.Option("-o", "--output", help="Default: export/NAME.onnx")
+        Optional[Path],
+        typer.Option("-o", "--output", help="The file to write. Default: export/NAME.onnx."),
     ] = None,
 ) -> None:
     """Turn a checkpoint into one simplified, checked ONNX file."""
-    for package in ("torch", "onnx", "onnxsim", "onnxruntime", "safetensors"):
-        require(package, "export")
-    from yolo_edge.data.names import read_names
-    from yolo_edge.export.pipeline import export_checkpoint
-    from yolo_edge.export.readers import Hints
-    from yolo_edge.export.spec_file import read_spec
-
-    output = output or EXPORTS / f"{checkpoint.stem}.onnx"
-    check_outputs([output], [spec, names])
-    settings = read_spec(spec) if spec else {}
-    hints = Hints(cfg, dialect, module, settings, read_names(names) if names else None)
-    found, error = export_checkpoint(checkpoint, output, hints, calib)
-    model = found.spec
-    show(f"{found.dialect}: S={model.side}, B={model.boxes}, {model.classes} classes")
-    show(f"Classes: {textwrap.shorten(', '.join(model.names), 400)}")
-    show(f"Input: {found.encoding.describe_input()}")
-    show(f"Output: {found.encoding.describe_output()}")
-    for assumption in found.assumptions:
-        show(f"Assumed: {assumption}")
-    show(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB), {error:.0e} from the checkpoint")
+    done = export_checkpoint(
+        checkpoint,
+        output,
+        cfg=cfg,
+        dialect=dialect,
+        module=module,
+        spec=spec,
+        names=names,
+        calib=calib,
+    )
+    side, boxes, classes = done.spec.side, done.spec.boxes, done.spec.names
+    show(
+        f"{done.dialect}: {side}x{side} cells, {boxes} boxes in each, {len(classes)} classes",
+        f"Classes: {textwrap.shorten(', '.join(classes), 400)}",
+        f"Input: {done.input_recipe}",
+        f"Output: {done.output_encoding}",
+        *(f"Assumed: {assumption}" for assumption in done.assumptions),
+        f"Wrote {describe_file(done.path)}. It matches the checkpoint "
+        f"(relative error {done.probe_error:.0e}).",
+    )

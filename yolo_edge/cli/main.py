@@ -10,11 +10,12 @@ from typing import Any, NoReturn, Sequence
 
 import typer
 from typer.core import TyperGroup
+from typing_extensions import Annotated
 
 from yolo_edge.cli import bench, build, demo, detect, doctor, export, train
 from yolo_edge.cli.terminal import surviving_streams
 from yolo_edge.errors import YoloEdgeError
-from yolo_edge.progress import say
+from yolo_edge.progress import reporting, say
 from yolo_edge.staging import WRITE_FAILURES
 from yolo_edge.text import printable, without_secrets
 
@@ -34,11 +35,36 @@ class Commands(TyperGroup):
 
 app = typer.Typer(
     cls=Commands,
-    help="YOLOv1 and Fast YOLO checkpoints to checked TensorRT engines.",
+    context_settings={"help_option_names": ["-h", "--help"]},
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from yolo_edge.version import __version__
+
+        print(f"yolo-edge {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version and exit."
+        ),
+    ] = False,
+) -> None:
+    """Turn YOLOv1 and Fast YOLO weights into checked engines for TensorRT or the CPU.
+
+    The usual order is export, build, bench. To try it with no weights, run `yolo-edge demo`.
+    """
+
+
 for command in (
     export.export,
     build.build,
@@ -54,10 +80,10 @@ for command in (
 def main(arguments: Sequence[str] | None = None) -> None:
     given = list(sys.argv[1:] if arguments is None else arguments)
     try:
-        with surviving_streams():
+        with surviving_streams(), reporting(verbose=True):
             _run(given)
     except OSError as error:
-        with surviving_streams():
+        with surviving_streams(), reporting(verbose=True):
             _fail(_describe(error), given)
 
 

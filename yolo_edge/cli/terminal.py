@@ -6,6 +6,7 @@ import io
 import os
 import sys
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from pathlib import Path
 from typing import Any, Iterator, TextIO, cast
 
 from yolo_edge.text import printable
@@ -14,6 +15,10 @@ from yolo_edge.text import printable
 def show(*lines: str) -> None:
     for line in lines:
         print(printable(line), flush=True)
+
+
+def describe_file(path: Path) -> str:
+    return f"{path} ({path.stat().st_size / 1e6:.1f} MB)"
 
 
 def nobody_is_reading() -> bool:

@@ -6,7 +6,7 @@ import importlib
 from typing import Any
 
 from yolo_edge.device.reading import Reading, attempt
-from yolo_edge.runtime.device import open_gpu
+from yolo_edge.runtime.cuda.device import open_gpu
 
 # nvmlClocksThrottleReason: power cap, hardware slowdown, the two thermal ones, power brake.
 SLOWED = 0x4 | 0x8 | 0x20 | 0x40 | 0x80

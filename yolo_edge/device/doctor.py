@@ -12,9 +12,9 @@ import numpy as np
 from yolo_edge.device.jetson import Jetson
 from yolo_edge.device.system import open_sensors
 from yolo_edge.errors import SetupError, require
-from yolo_edge.runtime.device import import_pycuda, open_gpu
-from yolo_edge.runtime.driver import gpu_count
-from yolo_edge.runtime.trt import fresh_logger, import_tensorrt, start
+from yolo_edge.runtime.cuda.device import import_pycuda, open_gpu
+from yolo_edge.runtime.cuda.driver import gpu_count
+from yolo_edge.runtime.tensorrt.library import fresh_logger, import_tensorrt, start
 
 
 class Finding(NamedTuple):

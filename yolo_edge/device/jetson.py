@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 
 from yolo_edge.device.reading import Reading, attempt
-from yolo_edge.runtime import host
-from yolo_edge.runtime.host import read_system_file
+from yolo_edge.runtime.cuda import host
+from yolo_edge.runtime.cuda.host import read_system_file
 
 JETPACKS = {32: 4, 34: 5, 35: 5, 36: 6, 38: 7, 39: 7}  # by Jetson Linux release
 GPU_NAMES = ("gpu", "ga10b", "gv11b")

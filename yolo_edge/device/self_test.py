@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from yolo_edge.data.scenes import make_textured_frame
 from yolo_edge.errors import SetupError
-from yolo_edge.runtime.buffers import FrameBuffers
+from yolo_edge.media.scenes import make_textured_frame
+from yolo_edge.runtime.cuda.backend import NON_BLOCKING
+from yolo_edge.runtime.cuda.buffers import FrameBuffers
+from yolo_edge.runtime.cuda.device import Gpu
+from yolo_edge.runtime.cuda.kernels.launch import Kernels
 from yolo_edge.runtime.decode import decode
 from yolo_edge.runtime.detector import DEFAULT_THRESHOLDS
-from yolo_edge.runtime.device import Gpu
 from yolo_edge.runtime.frames import COLOR_ORDERS
-from yolo_edge.runtime.gpu import NON_BLOCKING
-from yolo_edge.runtime.kernels.launch import Kernels
 from yolo_edge.runtime.preprocess import float_input
 from yolo_edge.spec import VOC_NAMES, ModelSpec
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import platform
 import resource
 import sys
-from importlib import metadata
 from typing import Any, Callable
 
 from yolo_edge.device.desktop import Desktop
 from yolo_edge.device.jetson import Jetson
-from yolo_edge.device.reading import Reading, attempt
-from yolo_edge.runtime.host import is_jetson
+from yolo_edge.device.reading import Reading
+from yolo_edge.runtime.cuda.host import is_jetson
+from yolo_edge.version import __version__
 
 LIBRARIES = ("numpy", "cv2", "onnxruntime", "tensorrt")
 
@@ -25,7 +25,7 @@ def describe_system() -> dict[str, Any]:
         "jetson_linux": jetson.linux,
         "kernel": f"{platform.release()} {platform.machine()}",
         "python": platform.python_version(),
-        "yolo-edge": attempt(lambda: metadata.version("yolo-edge")),
+        "yolo-edge": __version__,
         "pycuda": getattr(sys.modules.get("pycuda"), "VERSION_TEXT", None),
         **versions,
         "peak_memory_mb": round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6),

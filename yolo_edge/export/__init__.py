@@ -1,5 +1,5 @@
-"""Checkpoints in, one canonical ONNX file out. Nothing after this knows a dialect."""
+"""The `export` step: a checkpoint in, one checked ONNX file out. No later step knows a dialect."""
 
-from yolo_edge.export.pipeline import export_module
+from yolo_edge.export.api import ExportResult, export_checkpoint, export_module
 
-__all__ = ["export_module"]
+__all__ = ["ExportResult", "export_checkpoint", "export_module"]

@@ -21,7 +21,7 @@ class TrimmedLocal(nn.Module):
     def __init__(self, whole: LocallyConnected) -> None:
         super().__init__()
         self.activation, self.filters = whole.activation, whole.layer.filters
-        self.grid = whole.rows, whole.columns
+        self.output_size = whole.rows, whole.columns
         pixels = torch.arange(1.0, whole.height * whole.width + 1)
         taps = whole.patches(pixels.reshape(1, 1, whole.height, whole.width))[0].long() - 1
         inside = taps >= 0
@@ -51,4 +51,4 @@ class TrimmedLocal(nn.Module):
             self.activation(conv(pixels[source].reshape(1, -1, 1, 1))).reshape(-1, self.filters)
             for conv, source in zip(self.convolutions, self.sources)
         ]
-        return torch.cat(parts)[self.order].T.reshape(1, self.filters, *self.grid)
+        return torch.cat(parts)[self.order].T.reshape(1, self.filters, *self.output_size)

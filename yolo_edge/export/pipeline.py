@@ -4,39 +4,36 @@ from __future__ import annotations
 
 import gc
 import hashlib
-import os
 from itertools import chain
 from pathlib import Path
-from typing import Any, Callable, Mapping, NamedTuple, Sequence
+from typing import Any, Callable, Mapping, NamedTuple
 
 import numpy as np
 import torch
 from torch import nn
 
-from yolo_edge.data.images import list_images, read_image
-from yolo_edge.data.names import ordered_names
-from yolo_edge.data.scenes import make_textured_frame
-from yolo_edge.engines.build import rehearse_int8
-from yolo_edge.engines.check import check_probes
-from yolo_edge.errors import InputError, ModelError
-from yolo_edge.export.checkpoint import Checkpoint
+from yolo_edge.artifact.overflow import store_overflowing
+from yolo_edge.artifact.probes import Probes
+from yolo_edge.artifact.record import Record, is_onnx
+from yolo_edge.checkpoints.checkpoint import Checkpoint
+from yolo_edge.checkpoints.resolve import Findings, resolve
+from yolo_edge.errors import ModelError
+from yolo_edge.export.calibration import store_calibration, try_calibration
 from yolo_edge.export.local_layers import trim_local_layers
-from yolo_edge.export.readers import Hints, read_checkpoint
-from yolo_edge.export.resolve import Findings, resolve
-from yolo_edge.export.rewrite import simplify_layers
-from yolo_edge.export.spec_file import read_spec
 from yolo_edge.export.trace import trace
-from yolo_edge.export.user_module import check_complete, cpu_copy, describe_module
 from yolo_edge.files import check_outputs
 from yolo_edge.graph.graph import Graph
-from yolo_edge.graph.probes import Probes
+from yolo_edge.graph.overflow import find_overflowing
+from yolo_edge.graph.passes.fold_batch_norm import fold_batch_norms
+from yolo_edge.graph.passes.fold_input_gain import fold_input_gain
+from yolo_edge.graph.passes.matmul_to_gemm import write_matmuls_as_gemm
 from yolo_edge.graph.storage import save_graph
-from yolo_edge.quantize.calibrate import calibrate
-from yolo_edge.quantize.overflow import store_overflowing
+from yolo_edge.media.images import list_images, read_image
+from yolo_edge.media.scenes import make_textured_frame
 from yolo_edge.runtime.preprocess import float_input
-from yolo_edge.runtime.record import METADATA_KEY, Record, is_onnx
 from yolo_edge.spec import ModelSpec
 from yolo_edge.staging import staged
+from yolo_edge.targets.check import check_probes
 
 PROBE_COUNT = 3
 PROBE_SIZE = (160, 120)
@@ -53,62 +50,18 @@ class Exported(NamedTuple):
     probe_error: float
 
 
-def export_checkpoint(
-    path: Path, output: Path, hints: Hints | None = None, calibration: Path | None = None
-) -> Exported:
-    said = hints or Hints()
-    check_outputs([output], [path, said.cfg, Path((said.module or "").rpartition(":")[0])])
-    return _export(
-        lambda: read_checkpoint(path, said), said.settings, said.names, output, calibration
-    )
-
-
-def export_module(
-    module: nn.Module,
-    spec: str | os.PathLike[str] | Mapping[str, Any],
-    path: str | os.PathLike[str],
-    *,
-    names: Sequence[str] | None = None,
-    calib: str | os.PathLike[str] | None = None,
-) -> Path:
-    """Write a checked export of `module`, which is left as it was, and return its path.
-
-    Args:
-        module: takes one normalised NCHW image and returns one tensor, not yet decoded.
-        spec: a spec file, or a mapping with the same keys.
-        path: the `.onnx` file to write.
-        names: the classes, in the order of the outputs; by default class_0, class_1 and so on.
-        calib: a folder or list of images, to store an INT8 plan in the export.
-    """
-    if not isinstance(module, nn.Module):
-        raise InputError(f"module is a {type(module).__name__}; it must be a torch.nn.Module.")
-    check_outputs([Path(path)], [] if isinstance(spec, Mapping) else [Path(spec)])
-    settings = read_spec(spec)
-    check_complete(settings)
-    classes = None if names is None else ordered_names(names, "`names`")
-    calibration = None if calib is None else Path(calib)
-    _export(
-        lambda: describe_module(cpu_copy(module), settings),
-        settings,
-        classes,
-        Path(path),
-        calibration,
-    )
-    return Path(path)
-
-
-def _export(
+def write_export(
     read: Callable[[], Checkpoint],
     settings: Mapping[str, Any],
     names: tuple[str, ...] | None,
     output: Path,
-    calibration: Path | None,
+    calib: Path | None,
 ) -> Exported:
     """`read` is called here so that nothing else holds the weights once they are traced."""
     if not is_onnx(output):
         raise ModelError(f"An export cannot be named {output}. End its name in .onnx.")
-    images = None if calibration is None else list_images(calibration)
-    check_outputs([output], [calibration, *(images or ())])
+    images = [] if calib is None else list_images(calib)
+    check_outputs([output], [calib, *images])
     model, findings = resolve(read(), settings, names)
     spec = findings.spec
     probes = _make_probes(model, spec)
@@ -118,19 +71,27 @@ def _export(
     gc.collect()  # tracing leaves the module in reference cycles
     simplify_layers(graph)
     record = Record(spec, _fingerprint(graph))
-    graph.metadata[METADATA_KEY] = record.to_json()
-    probes.store(graph)
-    frames = chain(probes.frames, map(read_image, (images or [])[:OVERFLOW_IMAGES]))
-    store_overflowing(graph, (float_input(frame, spec) for frame in frames))
+    record.store(graph.metadata)
+    probes.store(graph.metadata)
+    frames = chain(probes.frames, map(read_image, images[:OVERFLOW_IMAGES]))
+    overflowing = find_overflowing(graph, (float_input(frame, spec) for frame in frames))
+    store_overflowing(graph.metadata, overflowing)
     with staged(output) as scratch:
         if images:
-            calibrate(graph, record, images)[0].store(graph)
+            store_calibration(graph, record, images)
         save_graph(graph, scratch)
         del graph
         error = check_probes(scratch, probes, TOLERANCE, MISMATCH)
         if images:
-            rehearse_int8(scratch)
+            try_calibration(scratch)
     return Exported(findings, error)
+
+
+def simplify_layers(graph: Graph) -> None:
+    """Leave every layer a Conv or a Gemm with its own weights and bias, as later steps expect."""
+    write_matmuls_as_gemm(graph)
+    fold_batch_norms(graph)
+    fold_input_gain(graph)
 
 
 def _make_probes(model: nn.Module, spec: ModelSpec) -> Probes:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
+from typing import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import NodeProto
+from onnx import NodeProto, ValueInfoProto
 
 from yolo_edge.graph.graph import Graph, attribute
 
@@ -53,6 +55,10 @@ class Layer:
     def bias(self, values: Floats) -> None:
         self.graph.set_weight(self.node, 2, f"{self.name}.bias", values.astype(np.float32))
 
+    def products(self, types: Mapping[str, ValueInfoProto]) -> int:
+        """The multiplications that it does for one frame."""
+        return tensor_size(types[self.node.output[0]]) * int(self.weight[0].size)
+
     def per_output(self, values: Floats) -> Floats:
         """`values`, one per output, shaped to broadcast over the weights."""
         return values.reshape(-1, *[1] * (self.weight.ndim - 1))
@@ -79,6 +85,10 @@ class Layer:
             if node.op_type in ("LeakyRelu", "Relu"):
                 slope *= attribute(node, "alpha", 0.01) if node.op_type == "LeakyRelu" else 0
         return slope
+
+
+def tensor_size(tensor: ValueInfoProto) -> int:
+    return math.prod(side.dim_value or 1 for side in tensor.type.tensor_type.shape.dim)
 
 
 def layers_of(graph: Graph) -> list[Layer]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from onnx import NodeProto, helper, numpy_helper, shape_inference
 
 from yolo_edge.graph.graph import IR_VERSIONS, Graph, describe
-from yolo_edge.runtime.session import open_session
+from yolo_edge.runtime.cpu.session import open_session
 
 Values = Dict[str, NDArray[Any]]
 

@@ -1,26 +1,23 @@
-"""Graphs on disk, and arrays in their metadata."""
+"""Loading and saving graphs."""
 
 from __future__ import annotations
 
-import base64
 import copy
-import io
 from pathlib import Path
-from typing import Any, Mapping
+from typing import Any
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
 from onnx import GraphProto, ModelProto, TensorProto, helper
 
+from yolo_edge.artifact.metadata import DIGEST_KEY
+from yolo_edge.artifact.onnx_file import append_digest, field_header, verify_digest
 from yolo_edge.errors import ModelError
 from yolo_edge.graph.graph import Graph
-from yolo_edge.runtime.onnx_file import DIGEST_KEY, append_digest, field_header, verify_digest
 
 
 def load_graph(path: Path) -> Graph:
-    if not path.is_file():
-        raise ModelError(f"{path} is not a file. Name an ONNX file from `yolo-edge export`.")
     verify_digest(path)
     try:
         graph = Graph.from_model(onnx.load(path, "protobuf", load_external_data=False), {})
@@ -60,22 +57,6 @@ def save_graph(graph: Graph, path: Path) -> None:
             file.write(np.ascontiguousarray(values).data)
         file.write(interface + metadata)
     append_digest(path)
-
-
-def pack_arrays(arrays: Mapping[str, Any]) -> str:
-    buffer = io.BytesIO()
-    np.savez_compressed(buffer, **arrays)
-    return base64.b64encode(buffer.getvalue()).decode("ascii")
-
-
-def unpack_arrays(graph: Graph, key: str) -> dict[str, NDArray[Any]]:
-    try:
-        with np.load(io.BytesIO(base64.b64decode(graph.metadata[key]))) as arrays:
-            return dict(arrays)
-    except Exception as error:  # base64, zip, zlib and numpy each have their own
-        raise ModelError(
-            f"The export's {key} metadata is missing or damaged. Run `yolo-edge export` again."
-        ) from error
 
 
 def _split_after(message: Any, number: int) -> tuple[bytes, bytes]:

@@ -11,8 +11,8 @@ from typing import NamedTuple, Sequence
 import cv2
 import numpy as np
 
-from yolo_edge.data.images import read_image
-from yolo_edge.data.prefetch import prefetch
+from yolo_edge.media.images import read_image
+from yolo_edge.media.prefetch import prefetch
 from yolo_edge.runtime.frames import Frame
 
 # Not the extremes, so that a lamp or a timestamp does not make a night scene count as bright.

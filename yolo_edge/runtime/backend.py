@@ -1,16 +1,13 @@
-"""What `Detector` needs of a backend, and the choice between the two."""
+"""What `Detector` needs of a backend."""
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Callable, Dict, NamedTuple, Protocol, Union
 
-from yolo_edge.errors import ModelError
+from yolo_edge.artifact.record import Record
 from yolo_edge.runtime.decode import Floats, Thresholds
 from yolo_edge.runtime.detections import Detections
 from yolo_edge.runtime.frames import ColorOrder, DeviceFrame, Frame
-from yolo_edge.runtime.record import Record, is_onnx
-from yolo_edge.text import without_secrets
 
 Checked = Union[Frame, DeviceFrame]
 Steps = Dict[str, Callable[[], object]]
@@ -23,41 +20,33 @@ class Resources(NamedTuple):
 
 
 class Backend(Protocol):
-    """Runs one frame at a time; `Turns` sees to that."""
+    """Runs one frame at a time. Calls may come from any thread, but never two at once.
+
+    A frame belongs to the caller, and has been through `check_frame`. What a method returns
+    belongs to the caller too. A call may be abandoned part-way by an exception from a signal
+    handler, and the next one must still work.
+    """
 
     record: Record
     hardware: str
 
-    def detect(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> Detections: ...
+    def detect(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> Detections:
+        """Run one frame to its end. No started frame may be waiting for `finish`."""
 
     def start(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> None:
-        """With `finish`, the same as `detect`."""
+        """Begin a frame. One from `new_frame` or on a GPU is read until `finish` returns."""
 
-    def finish(self) -> Detections: ...
+    def finish(self) -> Detections:
+        """Wait for the started frame. If that frame failed, raise `InferenceError`."""
 
     def steps(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> Steps:
-        """The same again, in parts that each wait for their work."""
+        """`detect` in named parts, for timing. Call them in order; each waits for its work."""
 
-    def last_grid(self) -> Floats: ...
+    def last_grid(self) -> Floats:
+        """A copy of the network's output for the latest frame that ran to its end."""
 
-    def new_frame(self, shape: tuple[int, ...]) -> Frame: ...
+    def new_frame(self, shape: tuple[int, ...]) -> Frame:
+        """A zeroed array that this backend reads fastest. It stays valid after `close`."""
 
-    def close(self) -> None: ...
-
-
-def open_backend(model: Path, resources: Resources) -> Backend:
-    if not model.is_file():
-        raise ModelError(
-            f"{without_secrets(str(model))} is not a file. Name an ONNX file from "
-            "`yolo-edge export`, or an engine from `yolo-edge build`."
-        )
-    if is_onnx(model):
-        from yolo_edge.runtime.cpu import CpuBackend
-
-        return CpuBackend(model, resources)
-
-    from yolo_edge.runtime.gpu import GpuBackend
-    from yolo_edge.runtime.plan import PlanEngine
-
-    record = Record.beside(model)
-    return GpuBackend(record, resources, lambda gpu: PlanEngine(model, record, gpu))
+    def close(self) -> None:
+        """Wait for any running frame, and free everything. It is the last call."""

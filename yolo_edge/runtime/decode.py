@@ -1,4 +1,4 @@
-"""Decode, threshold and per-class NMS in numpy: the twin of `kernels/decode_nms.cu`.
+"""Decode, threshold and per-class NMS in numpy: the twin of `cuda/kernels/decode_nms.cu`.
 
 Both do the same float32 operations in the same order, so they agree to the bit.
 """
@@ -35,17 +35,16 @@ def decode(
 ) -> Detections:
     if not np.isfinite(grid).all():
         raise InferenceError(NOT_FINITE)
-    cells = grid.reshape(spec.side**2, -1)
-    boxes = cells[:, : 5 * spec.boxes].reshape(-1, spec.boxes, 5)
     with np.errstate(all="ignore"):  # empty boxes divide 0 by 0, and huge ones overflow
-        scores = (boxes[:, :, 4:] * cells[:, np.newaxis, 5 * spec.boxes :]).ravel()
+        boxes, scores = boxes_and_scores(grid, spec)
+        scores = scores.ravel()
         (passed,) = (scores > np.float32(thresholds.conf)).nonzero()
         passed = passed[(-scores[passed]).argsort(kind="stable")]
         box_ids, class_ids = np.divmod(passed, spec.classes)
         # Each box once, in order of appearance. With few values, Python is faster than numpy.
         live: dict[int, int] = {}
         slots = [live.setdefault(box_id, len(live)) for box_id in box_ids.tolist()]
-        corners = _corners(boxes.reshape(-1, 5), np.array(list(live), np.intp), spec)
+        corners = _corners(boxes, np.array(list(live), np.intp), spec)
         overlaps = _iou_matrix(corners) > np.float32(thresholds.iou)
         ranks = _suppress(overlaps, slots, class_ids.tolist(), thresholds.max_detections)
         origin, gain, size = _mapping(spec, width, height)
@@ -53,6 +52,14 @@ def decode(
     kept = np.array(ranks, np.intp)
     pixels = np.minimum(np.maximum(fractions, 0), 1) * size
     return Detections(pixels, scores[passed[kept]], class_ids[kept].astype(np.int32), spec.names)
+
+
+def boxes_and_scores(grids: Floats, spec: ModelSpec) -> tuple[Floats, Floats]:
+    """For the N boxes of one or more grids: (N, 5) as the grid has them, and (N, C) scores."""
+    cells = grids.reshape(-1, spec.grid_shape[-1])
+    boxes = cells[:, : 5 * spec.boxes].reshape(-1, spec.boxes, 5)
+    scores = boxes[:, :, 4:] * cells[:, np.newaxis, 5 * spec.boxes :]
+    return boxes.reshape(-1, 5), scores.reshape(-1, spec.classes)
 
 
 @lru_cache(maxsize=32)

@@ -11,12 +11,13 @@ from typing import Any, Callable, Generic, Iterable, Literal, Optional, TypeVar,
 
 import numpy as np
 
+from yolo_edge.artifact.record import Record, is_onnx
 from yolo_edge.errors import InferenceError, InputError
-from yolo_edge.runtime.backend import Backend, Resources, open_backend
+from yolo_edge.runtime.backend import Backend, Resources
 from yolo_edge.runtime.decode import Floats, Thresholds
 from yolo_edge.runtime.detections import Detections
 from yolo_edge.runtime.frames import AnyFrame, Frame, check_frame, check_size, color_order
-from yolo_edge.runtime.record import Record, is_onnx
+from yolo_edge.runtime.loading import open_backend
 from yolo_edge.runtime.selection import Selection, class_numbers, whole_number
 from yolo_edge.runtime.turns import Turns
 
@@ -84,10 +85,11 @@ class Detector:
             spin=wait == "spin",
         )
         self._pending: Pending | None = None
-        backend = self._open(Path(model), resources)
+        self._model = Path(model)
+        backend = self._open(self._model, resources)
         self.record, self.hardware = backend.record, backend.hardware
         self.names = self.record.spec.names
-        reopen = partial(_reopen, Path(model).absolute(), resources, self.record)
+        reopen = partial(_reopen, self._model.absolute(), resources, self.record)
         self._turns = Turns(backend, reopen)
         try:
             self.classes = classes
@@ -152,6 +154,13 @@ class Detector:
         """Free the engine. Inside a signal handler, that waits until the interrupted call ends."""
         self._turns.close(self._collect)
 
+    def __repr__(self) -> str:
+        record, state = self.record, ", closed" * self._turns.closed
+        return (
+            f"Detector({str(self._model)!r}, {record.backend} {record.precision} on "
+            f"{self.hardware}, {len(self.names)} classes, conf={self.conf}, iou={self.iou}{state})"
+        )
+
     def __enter__(self: Self) -> Self:
         return self
 
@@ -192,6 +201,9 @@ class Pending:
         self._frame = frame  # the GPU may read it in place
         self._process = os.getpid()
         self._outcome: Detections | InferenceError | None = None
+
+    def __repr__(self) -> str:
+        return f"Pending({'not collected yet' if self._outcome is None else repr(self._outcome)})"
 
     def result(self) -> Detections:
         """Wait for its detections. They stay available after later frames, and after closing."""

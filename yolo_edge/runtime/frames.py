@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any, NamedTuple, Protocol, Union
 
 import numpy as np
@@ -99,8 +100,9 @@ def check_frame(frame: object, color: str) -> tuple[Frame | DeviceFrame, ColorOr
 def _on_device(frame: object) -> DeviceFrame:
     interface = getattr(frame, "__cuda_array_interface__", None)
     if interface is None:
-        fix = "A failed OpenCV read gives None." if frame is None else "Use numpy.asarray(frame)."
-        raise FrameError(f"The frame must be a numpy array, not {type(frame).__name__}. {fix}")
+        raise FrameError(
+            f"The frame must be a numpy array, not {type(frame).__name__}. {_how_to_convert(frame)}"
+        )
     if interface.get("mask") is not None:
         raise FrameError("The frame is a masked array. Fill in its masked pixels first.")
     return DeviceFrame(
@@ -110,6 +112,21 @@ def _on_device(frame: object) -> DeviceFrame:
         interface.get("strides"),
         interface.get("stream", DEFAULT_STREAM),  # torch names none
     )
+
+
+def _how_to_convert(frame: object) -> str:
+    if frame is None:
+        return "A failed OpenCV read gives None."
+    if isinstance(frame, (str, os.PathLike)):
+        return (
+            "This is a path: read the picture with cv2.imread(path) first, or run "
+            "`yolo-edge detect PATH`."
+        )
+    if isinstance(frame, (bytes, bytearray)):
+        return "Decode an encoded picture with cv2.imdecode first."
+    if type(frame).__module__.startswith("PIL."):
+        return 'For a Pillow image, pass numpy.asarray(image.convert("RGB")) and color="rgb".'
+    return "Use numpy.asarray(frame)."
 
 
 def check_size(height: int, width: int, order: ColorOrder) -> None:

@@ -1,4 +1,4 @@
-"""Colour, resize and scale on the CPU: the twin of `kernels/preprocess.cu`."""
+"""Colour, resize and scale on the CPU: the twin of `cuda/kernels/preprocess.cu`."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from yolo_edge.runtime.frames import COLOR_ORDERS, ColorOrder, Frame
 from yolo_edge.runtime.resize import WEIGHT_BITS, Placement, place_frame, sampling, tap_table
 from yolo_edge.spec import ModelSpec
 
+PILLOW_MODES = {(): "L", (3,): "RGB", (4,): "RGBX"}  # as RGBA, the fourth byte would be opacity
+
 Resize = Callable[[Frame, str, Placement], Frame]
 
 
@@ -21,21 +23,19 @@ def float_input(
 ) -> NDArray[np.float32]:
     """The export's input: RGB in 0..1, NCHW."""
     rgbx, at = _to_rgbx(frame, order), place_frame(spec, frame.shape[1], frame.shape[0])
-    resize = _interpolate if spec.resize == "darknet" else _resize
+    resize = _interpolate if spec.resize == "darknet" else resize_bytes
     resized = _pad(resize(rgbx, spec.resize, at), spec, at)
     planes = resized.transpose(2, 0, 1)[np.newaxis, :3].astype(np.float32, order="C")
     planes *= np.float32(1 / 255)
     return planes
 
 
-def byte_input(
-    frame: Frame, spec: ModelSpec, order: ColorOrder, resize: Resize | None = None
-) -> Frame:
+def byte_input(frame: Frame, spec: ModelSpec, order: ColorOrder, resize: Resize) -> Frame:
     """A CPU INT8 engine's input: NHWC, RGB and a spare byte."""
     at = place_frame(spec, frame.shape[1], frame.shape[0])
-    if order.is_yuv or resize is None:
+    if order.is_yuv:  # two pixels share their colour, so they cannot be resized as they are
         frame, order = _to_rgbx(frame, order), COLOR_ORDERS["rgba"]
-    resized = (resize or _resize)(np.ascontiguousarray(frame), spec.resize, at)
+    resized = resize(np.ascontiguousarray(frame), spec.resize, at)
     return _pad(_to_rgbx(resized, order), spec, at)[np.newaxis]
 
 
@@ -73,12 +73,13 @@ def _mix(first: NDArray[Any], second: NDArray[Any], share: NDArray[Any]) -> NDAr
     return mixed
 
 
-def _resize(frame: NDArray[Any], rule: str, to: Placement) -> NDArray[Any]:
+def resize_bytes(frame: NDArray[Any], rule: str, to: Placement) -> NDArray[Any]:
     """To whole grey levels."""
     height, width = frame.shape[:2]
     size = to.width, to.height
     if rule == "pillow":
-        image = Image.frombuffer("RGBX", (width, height), frame, "raw", "RGBX", 0, 1)
+        mode = PILLOW_MODES[frame.shape[2:]]
+        image = Image.frombuffer(mode, (width, height), frame, "raw", mode, 0, 1)
         # Across, then down, as the kernel does: Pillow 13 would choose, and round differently.
         across = image.resize((to.width, height), Image.Resampling.BILINEAR)
         return np.asarray(across.resize(size, Image.Resampling.BILINEAR))

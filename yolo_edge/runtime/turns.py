@@ -29,7 +29,7 @@ class Turns:
 
     def __init__(self, backend: Backend, reopen: Callable[[], Backend]) -> None:
         self._reopen = reopen
-        self._closed = False
+        self.closed = False
         self._before_closing: Callable[[Backend], None] | None = None
         self.lock, self._in_call = threading.RLock(), threading.Lock()
         self._own(backend)
@@ -44,7 +44,7 @@ class Turns:
                 )
             try:
                 with self._in_call:
-                    if self._closed or (self._backend and not self._release.alive):
+                    if self.closed or (self._backend and not self._release.alive):
                         raise InferenceError("This detector is closed. Make a new one.")
                     return action(self._backend or self._own(self._reopen()))
             finally:
@@ -53,7 +53,7 @@ class Turns:
     def close(self, first: Callable[[Backend], None]) -> None:
         """`first` gets the backend one last time."""
         # Before waiting for the lock, so that a thread which keeps calling cannot hold it off.
-        self._before_closing, self._closed = first, True
+        self._before_closing, self.closed = first, True
         with self.lock:
             if not self._in_call.locked():
                 self._finish_closing()
@@ -71,7 +71,7 @@ class Turns:
         return backend
 
     def _finish_closing(self) -> None:
-        if self._closed:
+        if self.closed:
             with self._in_call:
                 first, self._before_closing = self._before_closing, None
                 try:

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from yolo_edge.benchmarks.accuracy import truths_for
-from yolo_edge.benchmarks.average_precision import Doubles
-from yolo_edge.data.dataset import Sample
-from yolo_edge.data.images import read_image
-from yolo_edge.data.prefetch import prefetch
+from yolo_edge.datasets.sample import Sample
+from yolo_edge.media.images import read_image
+from yolo_edge.media.prefetch import prefetch
+from yolo_edge.metrics.average_precision import Doubles
+from yolo_edge.metrics.scoring import truths_for
 from yolo_edge.models.loss import encode_targets
 from yolo_edge.runtime.frames import Frame
 from yolo_edge.runtime.preprocess import float_input

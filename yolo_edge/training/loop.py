@@ -4,81 +4,97 @@ from __future__ import annotations
 
 import time
 from dataclasses import asdict
-from typing import Sequence
+from typing import Callable, Sequence
 
 import torch
 from torch import Tensor
 
-from yolo_edge.benchmarks.accuracy import SCORING, Data, truths_for
-from yolo_edge.benchmarks.average_precision import mean_ap
-from yolo_edge.data.dataset import Sample
-from yolo_edge.data.images import read_image
-from yolo_edge.data.prefetch import prefetch
+from yolo_edge.artifact.checkpoint import UnfinishedRun
+from yolo_edge.checkpoints.canonical import Canonical
+from yolo_edge.checkpoints.checkpoint import darknet_encoding
+from yolo_edge.checkpoints.native import save_checkpoint
+from yolo_edge.datasets.image_set import ImageSet
+from yolo_edge.datasets.sample import Sample
 from yolo_edge.errors import TrainingError
-from yolo_edge.export.canonical import Canonical
-from yolo_edge.export.checkpoint import darknet_encoding
-from yolo_edge.models.checkpoint import save_checkpoint
+from yolo_edge.media.images import read_image
+from yolo_edge.media.prefetch import prefetch
+from yolo_edge.metrics.average_precision import mean_ap
+from yolo_edge.metrics.scoring import SCORING, truths_for
 from yolo_edge.models.loss import TERMS, yolo_loss
 from yolo_edge.progress import say
 from yolo_edge.runtime.decode import decode
 from yolo_edge.runtime.preprocess import float_input
 from yolo_edge.training.examples import Examples
+from yolo_edge.training.initial_model import InitialModel
 from yolo_edge.training.outputs import Outputs
 from yolo_edge.training.recipe import Recipe, enter_training, make_optimizer, rate_at
-from yolo_edge.training.start import Start
+from yolo_edge.training.results import Epoch, TrainResult
 
 LARGEST_GRADIENT = 10.0  # the paper's loss diverges on its first steps without a bound
 
 
 class Trainer:
-    def __init__(self, start: Start, recipe: Recipe, device: torch.device, seed: int) -> None:
-        self._spec, self._recipe, self._device, self._seed = start.spec, recipe, device, seed
-        encoding = darknet_encoding(start.network.architecture, start.spec.resize)
-        self._grid_of = Canonical(start.network, encoding)
-        self._network = start.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    def __init__(
+        self, model: InitialModel, recipe: Recipe, device: torch.device, seed: int
+    ) -> None:
+        self._spec, self._recipe, self._device, self._seed = model.spec, recipe, device, seed
+        encoding = darknet_encoding(model.network.architecture, model.spec.resize)
+        self._grid_of = Canonical(model.network, encoding)
+        self._network = model.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._optimizer = make_optimizer(self._network, recipe)
         # Half precision pays only on tensor cores.
         self._mixed = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 7
         self._scaler = torch.amp.GradScaler(enabled=self._mixed)
 
-    def run(self, samples: Sequence[Sample], validation: Sequence[Sample], out: Outputs) -> None:
-        examples = Examples(samples, self._spec, self._recipe, self._seed)
-        data = (Data.of(part, labelled=True).fingerprint for part in (samples, validation))
-        weights = sum(tensor.double().sum().item() for tensor in self._network.parameters())
-        identity = repr((*data, asdict(self._spec), self._recipe[1:], self._seed, f"{weights:.8g}"))
-        done, best = 0, -1.0
-        if state := out.load_state(identity):
-            done, best = state["epochs"], state["best"]
-            self._network.load_state_dict(state["network"])
-            self._optimizer.load_state_dict(state["optimizer"])
+    def run(
+        self,
+        samples: Sequence[Sample],
+        validation: Sequence[Sample],
+        out: Outputs,
+        on_epoch: Callable[[Epoch], object],
+    ) -> TrainResult:
+        examples, total = (
+            Examples(samples, self._spec, self._recipe, self._seed),
+            self._recipe.epochs,
+        )
+        identity = self._identity(samples, validation)
+        done, best, epochs = 0, -1.0, []
+        if unfinished := out.load_unfinished(identity):
+            done, best = unfinished.epochs, unfinished.best
+            self._network.load_state_dict(unfinished.network)
+            self._optimizer.load_state_dict(unfinished.optimizer)
             say(f"Resuming after epoch {done}, from {out.unfinished}.")
-        for epoch in range(done, self._recipe.epochs):
+        for index in range(done, total):
             started = time.perf_counter()
-            terms = self._train(examples, epoch)
+            terms = self._train(examples, index)
             if terms is None:
-                kept = f"{out.last} keeps epoch {epoch}" if epoch else "nothing was written"
+                kept = f"{out.last} keeps epoch {index}" if index else "nothing was written"
                 out.unfinished.unlink(missing_ok=True)  # it would only diverge again
                 raise TrainingError(
-                    f"The loss became NaN in epoch {epoch + 1}; {kept}. Train with a lower --lr."
+                    f"The loss became NaN in epoch {index + 1}; {kept}. Train with a lower --lr."
                 )
-            line = f"Epoch {epoch + 1}/{self._recipe.epochs}: loss {sum(terms):.3f} ("
-            line += ", ".join(f"{name} {value:.3f}" for name, value in zip(TERMS, terms))
-            line += f"), {len(samples) / (time.perf_counter() - started):.1f} images/s"
+            speed = len(samples) / (time.perf_counter() - started)
             save_checkpoint(self._network, self._spec, out.last)
-            if epoch == 0:
+            if index == 0:
                 out.discard_earlier_best()
-            if validation:
-                points = self._validate(validation)
-                line += f", validation mAP {points:.2f}"
-                if points > best:
-                    best = points
-                    save_checkpoint(self._network, self._spec, out.best)
-            if epoch + 1 < self._recipe.epochs:
-                parts = {"network": self._network, "optimizer": self._optimizer}
-                state = {name: part.state_dict() for name, part in parts.items()}
-                out.save_state(identity, {"epochs": epoch + 1, "best": best, **state})
-            print(line, flush=True)
+            points = self._validate(validation) if validation else None
+            if points is not None and points > best:
+                best = points
+                save_checkpoint(self._network, self._spec, out.best)
+            if index + 1 < total:
+                states = self._network.state_dict(), self._optimizer.state_dict()
+                out.save_unfinished(UnfinishedRun(identity, index + 1, best, *states))
+            epochs.append(Epoch(index + 1, total, dict(zip(TERMS, terms)), speed, points))
+            on_epoch(epochs[-1])
         out.unfinished.unlink(missing_ok=True)
+        best_file, best_map = (out.best, best) if validation else (None, None)
+        return TrainResult(out.last, best_file, best_map, self._spec.names, tuple(epochs), ())
+
+    def _identity(self, *splits: Sequence[Sample]) -> str:
+        """What must be the same for a run to be resumed. The number of epochs may change."""
+        data = (ImageSet.of(samples, labelled=True).fingerprint for samples in splits)
+        weights = sum(tensor.double().sum().item() for tensor in self._network.parameters())
+        return repr((*data, asdict(self._spec), self._recipe[1:], self._seed, f"{weights:.8g}"))
 
     def _train(self, examples: Examples, epoch: int) -> list[float] | None:
         """The mean of each loss term, or None once anything is not finite."""

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 import torch
 
+from yolo_edge.artifact.checkpoint import UnfinishedRun
+from yolo_edge.checkpoints.native import save_tensors
 from yolo_edge.errors import InputError
-from yolo_edge.models.checkpoint import save_tensors
 from yolo_edge.progress import say
-
-RESUME_VERSION = 1
 
 
 class Outputs:
@@ -28,23 +26,20 @@ class Outputs:
             self.best.unlink()
             say(f"Removed {self.best}, which was from an earlier run.")
 
-    def save_state(self, identity: str, state: dict[str, Any]) -> None:
-        header = {"format_version": RESUME_VERSION, "identity": identity}
-        save_tensors({**header, **state}, self.unfinished)
+    def save_unfinished(self, run: UnfinishedRun) -> None:
+        save_tensors(run.to_dict(), self.unfinished)
 
-    def load_state(self, identity: str) -> dict[str, Any] | None:
-        """`identity` stands for the data and the settings."""
+    def load_unfinished(self, identity: str) -> UnfinishedRun | None:
         if not self.unfinished.exists():
             return None
         fix = "Delete it to start again, or choose another -o."
         try:
-            state: dict[str, Any] = torch.load(self.unfinished, "cpu", weights_only=True)
-            found = state["format_version"], state["identity"]
+            run = UnfinishedRun.from_dict(torch.load(self.unfinished, "cpu", weights_only=True))
         except Exception as error:  # whatever a damaged file happens to raise
             raise InputError(f"{self.unfinished} is damaged. {fix}") from error
-        if found != (RESUME_VERSION, identity):
+        if run is None or run.identity != identity:
             raise InputError(
                 f"{self.unfinished} is an unfinished run on other data or settings. Repeat that "
                 f"command to finish it. {fix}"
             )
-        return state
+        return run

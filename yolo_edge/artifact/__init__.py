@@ -1,0 +1,1 @@
+"""Every stored format and its version: records, probes, calibrations, checkpoints and results."""

@@ -1,0 +1,172 @@
+"""`yolo_edge.bench`: its options and their defaults. Importing this is quick."""
+
+from __future__ import annotations
+
+import importlib.util
+import numbers
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Callable, Iterable
+
+from yolo_edge.artifact.record import is_onnx, record_path
+from yolo_edge.artifact.workspace import default_files, only_export, sort_engines
+from yolo_edge.benchmarks.results import BenchResult, Gate
+from yolo_edge.datasets.sample import files_of
+from yolo_edge.errors import InputError
+from yolo_edge.files import PathLike, check_outputs, optional_path
+from yolo_edge.progress import reporting, say
+from yolo_edge.runtime.frames import COLOR_ORDERS, check_size
+from yolo_edge.staging import write_json
+
+if TYPE_CHECKING:
+    from yolo_edge.datasets.image_set import ImageSet
+
+SPLITS = ("test", "val")
+FRAME_SIZE = "640x480"
+MIN_AGREEMENT = 0.8  # sound INT8 engines match 91% to 96% of the float model's detections
+
+
+def bench(
+    models: PathLike | Iterable[PathLike] | None = None,
+    *,
+    data: PathLike | None = None,
+    split: str | None = None,
+    images: PathLike | None = None,
+    reference: PathLike | None = None,
+    max_map_drop: float | None = None,
+    min_agreement: float | None = None,
+    frame_size: str | tuple[int, int] = FRAME_SIZE,
+    fps: float | None = None,
+    device: int = 0,
+    json: PathLike | None = None,
+    report: PathLike | None = None,
+    on_measured: Callable[[BenchResult], object] | None = None,
+    verbose: bool = False,
+) -> BenchResult:
+    """Measure each model's latency, and its parity with its reference.
+
+    A failed gate is a result, with `passed` False. A gate that cannot judge raises `InputError`.
+
+    >>> result = bench(data="dataset", max_map_drop=1)
+
+    Args:
+        models: one or several. By default, the export in `export/` and the engines built from it.
+        data: a VOC folder, a COCO JSON or an Ultralytics YAML, to measure mAP on.
+        split: by default "test", or else "val".
+        images: where the dataset's images are. Without `data`, unlabelled images to compare on.
+        reference: a model, or a result saved by `json`. By default, each engine's export.
+        max_map_drop: turns the gate on, with this many points of mAP allowed.
+        min_agreement: for the gate, the share of detections that must match. By default 0.8.
+        frame_size: of the timed frames, as "WIDTHxHEIGHT" or (width, height).
+        fps: pace the frames like a camera, and count missed deadlines.
+        device: the GPU's index.
+        json: a file to write the results to.
+        report: a file to write an HTML report to.
+        on_measured: is given the result before any file is written.
+        verbose: show progress and remarks on stderr.
+    """
+    size, gate = _size(frame_size), _gate(max_map_drop, min_agreement)
+    if fps is not None:
+        _require_within("--fps", fps, 0.1, 10_000)
+    if data is None and (gate or split):
+        raise InputError(f"{'--split' if split else '--max-map-drop'} needs labels. Add --data.")
+    if reference and not (data or images):
+        raise InputError("--reference needs images to compare on. Add --data or --images.")
+    from yolo_edge.benchmarks.suite import Request, run_suite
+
+    json_file, report_file, given = map(optional_path, (json, report, reference))
+    dataset, pictures = optional_path(data), optional_path(images)
+    with reporting(verbose) as notes:
+        named = _paths(models)
+        chosen = named or _default_models(with_export=given is None, gated=gate is not None)
+        opened = [*chosen, *filter(None, [given])]
+        inputs = [*opened, *map(record_path, opened), *([] if named else default_files())]
+        check_outputs((json_file, report_file), [*inputs, dataset, pictures])
+        scored = _read_images(dataset, split, pictures)
+        check_outputs((json_file, report_file), files_of(scored.samples if scored else ()))
+        result = run_suite(Request(chosen, scored, given, gate, size, fps, device))
+    result = replace(result, notes=tuple(notes))
+    if on_measured is not None:
+        on_measured(result)
+    if json_file is not None:
+        from yolo_edge.benchmarks.results_json import to_json
+
+        write_json(json_file, to_json(result))
+    if report_file is not None:
+        from yolo_edge.benchmarks.report import write_report
+
+        write_report(report_file, result, scored)
+    if result.verdict and result.verdict.refusal:
+        raise InputError(result.verdict.refusal)
+    return result
+
+
+def _size(given: str | tuple[int, int]) -> tuple[int, int]:
+    text = "x".join(map(str, given)) if isinstance(given, (tuple, list)) else str(given)
+    match = re.fullmatch(r"(\d{1,9})[xX](\d{1,9})", text)
+    if not match:
+        raise InputError(f"--frame-size is {given!r}; write it as WIDTHxHEIGHT, such as 640x480.")
+    width, height = map(int, match.groups())
+    check_size(height, width, COLOR_ORDERS["bgr"])
+    return width, height
+
+
+def _gate(max_map_drop: float | None, min_agreement: float | None) -> Gate | None:
+    if max_map_drop is None:
+        if min_agreement is not None:
+            raise InputError("--min-agreement is a part of the gate. Add --max-map-drop.")
+        return None
+    least = MIN_AGREEMENT if min_agreement is None else min_agreement
+    _require_within("--max-map-drop", max_map_drop, 0, 100)
+    _require_within("--min-agreement", least, 0, 1)
+    return Gate(float(max_map_drop), float(least))
+
+
+def _require_within(option: str, value: float, least: float, most: float) -> None:
+    if not (isinstance(value, numbers.Real) and least <= value <= most):
+        raise InputError(f"{option} is {value!r}; it must be a number from {least} to {most:,}.")
+
+
+def _paths(models: PathLike | Iterable[PathLike] | None) -> list[Path]:
+    if models is None:
+        return []
+    paths = [Path(models)] if isinstance(models, (str, os.PathLike)) else list(map(Path, models))
+    if not paths:  # a search that found nothing must not stand for the default models
+        raise InputError("The list of models is empty. Name one, or leave the list out.")
+    return paths
+
+
+def _read_images(dataset: Path | None, split: str | None, pictures: Path | None) -> ImageSet | None:
+    from yolo_edge.datasets.image_set import ImageSet
+    from yolo_edge.datasets.layouts import read_dataset, read_unlabelled
+
+    if dataset is not None:
+        samples = read_dataset(dataset, (split,) if split else SPLITS, pictures)
+        return ImageSet.of(samples, labelled=True)
+    return None if pictures is None else ImageSet.of(read_unlabelled(pictures), labelled=False)
+
+
+def _default_models(with_export: bool, gated: bool) -> list[Path]:
+    export = only_export()
+    engines, left_out = sort_engines(export)
+    plans = [engine for engine in engines if not is_onnx(engine)]
+    if plans and importlib.util.find_spec("onnxruntime") is None:
+        reason = 'it needs onnxruntime (pip install ".[cpu]").'
+        if with_export:
+            say(f"Leaving out the float graph: {reason}")
+        left_out += [f"{engine}: {reason}" for engine in engines if engine not in plans]
+        engines, with_export = plans, False
+    if gated and left_out:
+        raise InputError(
+            "--max-map-drop must judge every engine in engines/, unless you name the models, and "
+            f"it would leave out {left_out[0]}"
+        )
+    for reason in left_out:
+        say(f"Leaving out {reason}")
+    models = [export, *engines] if with_export or not engines else engines
+    for model in models:
+        if model != export:
+            say(f"Using {model}")
+    return models

@@ -1,1 +1,0 @@
-"""Images, labelled datasets, and the generated scenes of the demo."""

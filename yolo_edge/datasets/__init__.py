@@ -1,0 +1,1 @@
+"""Labelled images. Each layout has a file of its own."""

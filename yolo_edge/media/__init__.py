@@ -1,0 +1,1 @@
+"""Images, videos, cameras and drawings."""

@@ -1,0 +1,88 @@
+"""What `detect` is given to read, and where the drawing of each source goes."""
+
+from __future__ import annotations
+
+from os.path import exists
+from pathlib import Path
+from typing import Iterable, NamedTuple, Sequence
+
+from yolo_edge.errors import InputError
+from yolo_edge.media.images import images_in, is_image
+from yolo_edge.media.marks import is_drawing
+from yolo_edge.media.video import Stream
+from yolo_edge.progress import say
+from yolo_edge.text import without_secrets
+
+
+class SourceImage(NamedTuple):
+    source: int  # the argument that it came from, counted from 0
+    name: Path  # within that source
+
+
+def sort_sources(
+    sources: Sequence[str], save: Path | None
+) -> tuple[dict[Path, SourceImage], dict[int, Stream]]:
+    images: dict[Path, SourceImage] = {}
+    streams = {}
+    first_places = {source: index for index, source in reversed(list(enumerate(sources)))}
+    for source, index in sorted(first_places.items(), key=lambda item: item[1]):
+        path = Path(source)
+        if stream := Stream.named(source):
+            streams[index] = stream
+        elif not exists(source):  # noqa: PTH110  (takes any text, however long)
+            raise InputError(
+                f"{without_secrets(source)} does not exist. Name an image, a folder, a video or "
+                "a camera."
+            )
+        elif path.is_dir():
+            for image in _images_but_drawings(path, save):
+                images.setdefault(image, SourceImage(index, image.relative_to(path)))
+        else:
+            name = Path(path.name if is_image(path) else f"{path.name}.png")
+            images.setdefault(path, SourceImage(index, name))
+    return images, streams
+
+
+def _images_but_drawings(folder: Path, save: Path | None) -> list[Path]:
+    images = images_in(folder)
+    if save is None or folder.resolve() not in (inner := save.resolve()).parents:
+        return images
+    say(f"Drawings that `detect` saved in {save} are not read as input.")
+    originals = [
+        path
+        for path in images
+        if not (inner in (path.parent.resolve() / path.name).parents and is_drawing(path))
+    ]
+    if not originals:
+        raise InputError(f"{folder} holds no images but those drawings. Add some.")
+    return originals
+
+
+def drawing_paths(
+    images: dict[Path, SourceImage], streams: dict[int, Stream], folder: Path
+) -> dict[Path | int, Path]:
+    """By image, and by a stream's index."""
+    names: dict[Path | int, Path] = {path: image.name for path, image in images.items()}
+    several_live = sum(stream.path is None for stream in streams.values()) > 1
+    for index, stream in streams.items():
+        numbered = several_live and stream.path is None
+        names[index] = Path(f"live-{index}.mkv") if numbered else stream.output_name
+    owners: dict[Path, object] = {}
+    for key, name in names.items():
+        label = streams[key].label if isinstance(key, int) else key
+        if name in owners:
+            raise InputError(
+                f"{owners[name]} and {label} would both be drawn as {folder / name}. "
+                "Name the folder above them as the source, or run them one at a time."
+            )
+        owners[name] = label
+    return {key: folder / name for key, name in names.items()}
+
+
+def check_drawings(paths: Iterable[Path]) -> None:
+    for path in paths:
+        if path.is_file() and not is_drawing(path):
+            raise InputError(
+                f"Drawing would replace {path}, which has no mark of being drawn by `detect`. "
+                "Choose another folder for --save, or move that file."
+            )

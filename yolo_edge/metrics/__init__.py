@@ -1,0 +1,1 @@
+"""How good detections are: against labels, and against another model's."""

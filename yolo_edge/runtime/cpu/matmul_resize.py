@@ -1,0 +1,84 @@
+"""Pillow's resize rule as 8-bit matrix products in onnxruntime, which uses every core.
+
+Pillow itself works on one core, a pixel at a time, and would take a third of an INT8 frame's time.
+The resize matrix is nearly all zeros, so each band of output rows gets a small matrix of its own.
+"""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from yolo_edge.errors import require
+from yolo_edge.runtime.backend import Resources
+from yolo_edge.runtime.cpu.session import open_session
+from yolo_edge.runtime.frames import Frame
+from yolo_edge.runtime.resize import WEIGHT_BITS, Placement, tap_table
+
+BAND_ROWS = (8, 7, 6, 5, 4, 3, 2, 1)  # the first that divides the target's extent
+
+# Across, then down, with whole grey levels between them, as in Pillow.
+GRAPH = """
+<ir_version: 8, opset_import: ["" : 17]>
+resize (
+    uint8[?, ?] frame,
+    int64[2] shape0, int64[?, ?] rows0, uint8[?, ?, ?] weights0, float scale0,
+    int64[2] between,
+    int64[2] shape1, int64[?, ?] rows1, uint8[?, ?, ?] weights1, float scale1
+) => (uint8[?, ?, ?] resized)
+<float one = {1}, uint8 zero = {0}>
+{
+    columns = Transpose(frame)
+    source0 = Reshape(columns, shape0)
+    bands0 = Gather(source0, rows0)
+    across = QLinearMatMul(weights0, scale0, zero, bands0, one, zero, one, zero)
+    flat = Reshape(across, between)
+    upright = Transpose(flat)
+    source1 = Reshape(upright, shape1)
+    bands1 = Gather(source1, rows1)
+    resized = QLinearMatMul(weights1, scale1, zero, bands1, one, zero, one, zero)
+}
+"""
+
+
+class MatmulResize:
+    def __init__(self, resources: Resources) -> None:
+        model = require("onnx.parser", "cpu").parse_model(GRAPH).SerializeToString()
+        self._session = open_session(model, resources.threads, resources.spin)
+
+    def __call__(self, frame: Frame, rule: str, to: Placement) -> Frame:
+        height, width = frame.shape[:2]
+        inputs = {
+            "frame": frame.reshape(height, -1),
+            "between": np.array([-1, height], np.int64),
+            **_bands(0, rule, width, to.width),
+            **_bands(1, rule, height, to.height),
+        }
+        resized: Frame = self._session.run(None, inputs)[0]
+        return resized.reshape(to.height, to.width, *frame.shape[2:])
+
+
+@lru_cache(maxsize=32)
+def _bands(axis: int, rule: str, source: int, target: int) -> dict[str, NDArray[Any]]:
+    table = tap_table(rule, source, target)
+    firsts, taps = table[:, 0], table[:, 2:] / 2**WEIGHT_BITS
+    total = int(254 / taps.max())
+    # Rounding the running sums keeps each row's total, so that flat areas keep their level.
+    taps = np.diff(np.rint(taps.cumsum(axis=1) * total), axis=1, prepend=0)
+    rows = next(count for count in BAND_ROWS if target % count == 0)
+    starts = firsts[::rows]
+    places = (firsts - starts.repeat(rows))[:, np.newaxis] + np.arange(taps.shape[1])
+    weights = np.zeros((target, places.max() + 1), np.uint8)
+    np.put_along_axis(weights, places, taps, axis=1)
+    inputs = {
+        "shape": np.array([source, -1], np.int64),
+        "rows": np.add.outer(starts, np.arange(weights.shape[1]), dtype=np.int64).clip(
+            0, source - 1
+        ),
+        "weights": weights.reshape(len(starts), rows, -1),
+        "scale": np.array((1 + 1e-6) / total, np.float32),  # so that halves round up
+    }
+    return {f"{name}{axis}": values for name, values in inputs.items()}

@@ -1,0 +1,181 @@
+"""The GPU backend: preprocess, engine and decode in one captured graph, with one wait a frame."""
+
+from __future__ import annotations
+
+import warnings
+from contextlib import suppress
+from functools import partial
+from typing import Any, Callable, Protocol, TypeVar
+
+import numpy as np
+
+from yolo_edge.artifact.record import Record
+from yolo_edge.errors import InferenceError, SetupError
+from yolo_edge.runtime.backend import Checked, Resources, Steps
+from yolo_edge.runtime.cuda.buffers import FrameBuffers
+from yolo_edge.runtime.cuda.device import Gpu, open_gpu
+from yolo_edge.runtime.cuda.driver import CapturedGraph, DriverError, spin_on_stream
+from yolo_edge.runtime.cuda.kernels.launch import Kernels
+from yolo_edge.runtime.decode import Floats, Thresholds
+from yolo_edge.runtime.detections import Detections
+from yolo_edge.runtime.frames import COLOR_ORDERS, ColorOrder, DeviceFrame, Frame
+
+NON_BLOCKING = 1  # CU_STREAM_NON_BLOCKING: never waits on the default stream that torch uses
+
+T = TypeVar("T")
+
+
+class Engine(Protocol):
+    def bind(self, image: int, grid: int) -> None: ...
+
+    def enqueue(self, stream: Any) -> None: ...
+
+
+class GpuBackend:
+    """Makes the context current around the frame loop, and turns CUDA's errors into ours."""
+
+    def __init__(
+        self, record: Record, resources: Resources, load_engine: Callable[[Gpu], Engine]
+    ) -> None:
+        self.record = record
+        self.gpu = open_gpu(resources.device)
+        self.hardware = self.gpu.name
+        try:
+            with self.gpu:
+                self.loop = FrameLoop(self.gpu, record, resources.spin, load_engine)
+        except (self.gpu.cuda.Error, DriverError) as error:
+            raise SetupError(
+                f"The detector could not start on {self.hardware}: {error}. Free GPU memory if it "
+                "is short; the driver must be for CUDA 11.4 or later."
+            ) from error
+
+    def detect(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> Detections:
+        return self._on_gpu(lambda: self.loop.detect(frame, order, thresholds))
+
+    def start(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> None:
+        self._on_gpu(lambda: self.loop.start(frame, order, thresholds))
+
+    def finish(self) -> Detections:
+        return self._on_gpu(self.loop.finish)
+
+    def steps(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> Steps:
+        steps = self.loop.steps(frame, order, thresholds)
+        return {name: partial(self._on_gpu, step) for name, step in steps.items()}
+
+    def last_grid(self) -> Floats:
+        return self._on_gpu(self.loop.last_grid)
+
+    def new_frame(self, shape: tuple[int, ...]) -> Frame:
+        return self._on_gpu(lambda: self.loop.frames.lend(shape))
+
+    def close(self) -> None:
+        self._on_gpu(self.loop.close)
+
+    def _on_gpu(self, action: Callable[[], T]) -> T:
+        try:
+            with self.gpu:
+                return action()
+        except (self.gpu.cuda.Error, DriverError) as error:
+            raise InferenceError(
+                f"{self.hardware} failed: {error}. Free GPU memory if it is short; "
+                "if every frame now fails, restart the process."
+            ) from error
+
+
+class FrameLoop:
+    """Owns everything on the device. Every call needs the context current."""
+
+    def __init__(
+        self, gpu: Gpu, record: Record, spin: bool, load_engine: Callable[[Gpu], Engine]
+    ) -> None:
+        self._cuda = cuda = gpu.cuda
+        self._spec = record.spec
+        self.stream = cuda.Stream(NON_BLOCKING)
+        sleep_flags = cuda.event_flags.BLOCKING_SYNC | cuda.event_flags.DISABLE_TIMING
+        self._sleeper = None if spin else cuda.Event(sleep_flags)
+        self._engine = load_engine(gpu)
+        self.frames = FrameBuffers(gpu, self.stream)
+        self.kernels = Kernels(gpu, record.spec, self.stream)
+        self._engine.bind(int(self.kernels.image), int(self.kernels.grid))
+        self._in_flight = False
+        self._graph: CapturedGraph | None = None
+        # TensorRT finishes its set-up on its first enqueue, which must not be captured.
+        self.detect(np.zeros((1, 1), np.uint8), COLOR_ORDERS["gray"], Thresholds(1, 1, 1))
+        try:
+            self._graph = CapturedGraph(self.stream.handle, self._enqueue)
+        except (cuda.Error, DriverError, InferenceError) as error:
+            warnings.warn(
+                f"CUDA graph capture failed ({error}), so each frame is enqueued step by step. "
+                "The boxes are the same. For full speed, make the detector before other threads "
+                "use the GPU.",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+
+    def detect(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> Detections:
+        self.start(frame, order, thresholds)
+        return self.finish()
+
+    def start(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> None:
+        self._load(frame, order, thresholds)
+        if self._graph:
+            self._graph.launch()
+        else:
+            self._enqueue()
+
+    def finish(self) -> Detections:
+        self._wait()
+        self._in_flight = False
+        return self.kernels.detections()
+
+    def steps(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> Steps:
+        def waited(enqueue: Callable[[], None]) -> None:
+            enqueue()
+            self._wait()
+
+        enqueues: dict[str, Callable[[], None]] = {
+            "copy": partial(self._load, frame, order, thresholds),
+            "preprocess": self.kernels.enqueue_preprocess,
+            "network": lambda: self._engine.enqueue(self.stream),
+            "decode": self.kernels.enqueue_decode,
+        }
+        return {name: partial(waited, enqueue) for name, enqueue in enqueues.items()}
+
+    def last_grid(self) -> Floats:
+        grid = np.empty(self._spec.grid_shape, np.float32)
+        self._cuda.memcpy_dtoh(grid, self.kernels.grid)
+        return grid
+
+    def close(self) -> None:
+        # A failed GPU must not stop the rest being released.
+        with suppress(self._cuda.Error, DriverError):
+            self._wait()
+        if self._graph:
+            self._graph.destroy()
+        # pycuda and TensorRT free an object when it is dropped, and an old traceback may still
+        # hold its owner.
+        for owner in (self._engine, self.kernels, self.frames, self):
+            vars(owner).clear()
+
+    def _load(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> None:
+        if self._in_flight:  # a frame that failed or was interrupted may still read the buffers
+            self._wait()
+        self._in_flight = True
+        height, width = frame.shape[:2]
+        if isinstance(frame, DeviceFrame):
+            address, pitch = self.frames.accept(frame), frame.pitch(order)
+        else:
+            (address, order), pitch = self.frames.place(frame, order), width * order.channels
+        self.kernels.describe_frame(address, width, height, pitch, order, thresholds)
+
+    def _enqueue(self) -> None:
+        self.kernels.enqueue_preprocess()
+        self._engine.enqueue(self.stream)
+        self.kernels.enqueue_decode()
+
+    def _wait(self) -> None:
+        if self._sleeper is None:
+            spin_on_stream(self.stream.handle)
+        else:
+            self._sleeper.record(self.stream)
+            self._sleeper.synchronize()

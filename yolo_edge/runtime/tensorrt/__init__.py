@@ -1,0 +1,1 @@
+"""Loading TensorRT and its plans."""

@@ -1,0 +1,85 @@
+"""Setting up a run: the device, the data, the first weights and the recipe."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Callable
+
+import torch
+
+from yolo_edge.datasets.layouts import read_dataset
+from yolo_edge.datasets.sample import Sample, files_of
+from yolo_edge.errors import MissingSplitError, SetupError
+from yolo_edge.files import check_outputs
+from yolo_edge.metrics.scoring import check_classes
+from yolo_edge.progress import say
+from yolo_edge.training.initial_model import classes_of, open_initial_model
+from yolo_edge.training.loop import Trainer
+from yolo_edge.training.outputs import Outputs
+from yolo_edge.training.recipe import FINE_TUNING, FROM_NOTHING
+from yolo_edge.training.results import Epoch, TrainResult
+
+SPLITS = ("train", "trainval")
+
+
+@dataclass(frozen=True)
+class Request:
+    """`train`'s options, checked."""
+
+    dataset: Path
+    split: str | None
+    val_split: str | None
+    images: Path | None
+    arch: str | None
+    source: Path | None
+    cfg: Path | None
+    recipe_changes: dict[str, Any]  # by the fields of `Recipe`
+    seed: int
+    device: str | None
+    output: Path
+
+
+def run_training(request: Request, on_epoch: Callable[[Epoch], object]) -> TrainResult:
+    device, outputs = _device(request.device), Outputs(request.output)
+    check_outputs(outputs.paths, (request.source, request.cfg, request.dataset))
+    splits = (request.split,) if request.split else SPLITS
+    samples = read_dataset(request.dataset, splits, request.images)
+    validation = _validation(request.dataset, request.val_split, request.images)
+    check_outputs(outputs.paths, files_of([*samples, *validation]))
+    # The caller's own random numbers go on as if this had not run.
+    with torch.random.fork_rng(devices=[device.index] if device.type == "cuda" else []):
+        torch.manual_seed(request.seed)
+        model = open_initial_model(classes_of(samples), request.arch, request.source, request.cfg)
+        if validation:
+            check_classes(validation, model.spec.names)
+            if shared := len({one.image for one in samples} & {one.image for one in validation}):
+                say(f"{shared} validation images are trained on too, so their mAP is too high.")
+        recipe = (FINE_TUNING if model.is_trained else FROM_NOTHING)._replace(
+            **request.recipe_changes
+        )
+        say(f"Training {model.spec.classes} classes on {len(samples)} images, on {device}.")
+        try:
+            trainer = Trainer(model, recipe, device, request.seed)
+            return trainer.run(samples, validation, outputs, on_epoch)
+        except torch.OutOfMemoryError as error:
+            raise SetupError("The GPU is out of memory. Train with a smaller --batch.") from error
+
+
+def _device(name: str | None) -> torch.device:
+    gpus = [str(index) for index in range(torch.cuda.device_count())]
+    name = name or next(iter(gpus), "cpu")
+    if name not in ("cpu", *gpus):
+        raise SetupError(f"--device is {name!r}; torch can use {', '.join(['cpu', *gpus])}.")
+    return torch.device("cpu" if name == "cpu" else f"cuda:{name}")
+
+
+def _validation(dataset: Path, split: str | None, images: Path | None) -> list[Sample]:
+    if dataset.suffix.lower() == ".json":
+        return read_dataset(Path(split), (), images) if split else []
+    try:
+        return read_dataset(dataset, (split or "val",), images)
+    except MissingSplitError:
+        if split:
+            raise
+        return []
