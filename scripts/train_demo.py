@@ -1,5 +1,7 @@
 """Train the demo's toy model on generated scenes, and write it into the package.
 
+It takes about 15 minutes. Another kind of processor gives slightly different weights.
+
 Usage: python scripts/train_demo.py [OUTPUT.pt]
 """
 
@@ -21,8 +23,9 @@ from yolo_edge.training.loop import Trainer
 from yolo_edge.training.outputs import Outputs
 from yolo_edge.training.recipe import FROM_NOTHING
 
-SEEDS = range(1_000_000, 1_002_000)  # the demo, the probes and the tests use small ones
-EPOCHS = 60
+SEEDS = range(1_000_000, 1_010_000)  # the demo, the probes and the tests use small ones
+# The scenes are already random, so more of them teach more than augmenting a few would.
+RECIPE = FROM_NOTHING._replace(epochs=14, augmented=0, rate=0.01)
 
 
 def toy_architecture() -> Architecture:
@@ -38,7 +41,7 @@ def main(output: Path) -> None:
     torch.set_num_threads(1)  # the order of the sums, and so the weights, depend on it
     torch.manual_seed(0)
     model = from_nothing(toy_architecture(), SHAPE_NAMES)
-    trainer = Trainer(model, FROM_NOTHING._replace(epochs=EPOCHS), torch.device("cpu"), seed=0)
+    trainer = Trainer(model, RECIPE, torch.device("cpu"), seed=0)
     with tempfile.TemporaryDirectory() as folder:
         write_split(Path(folder), "train", SEEDS)
         trainer.run(read_dataset(Path(folder), ["train"]), [], Outputs(output), print)

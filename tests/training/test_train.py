@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from tests.datasets.forms import NAMES, write_other_forms
 from tests.helpers import assert_refused, files_under, run_python
+from tests.paths import shared
 from yolo_edge.checkpoints.native import restore_checkpoint
 from yolo_edge.demo.dataset import SHAPES_CHECKPOINT, write_split
 from yolo_edge.training import loop
@@ -40,7 +41,8 @@ def fail_at(monkeypatch, step, failure):
 def test_new_classes_go_through_export_build_and_bench(cli, voc):
     for path in (voc / "Annotations").iterdir():
         path.write_text(path.read_text().replace("circle", "wheel"))
-    run = cli(*TUNE, "--epochs", 40, "--lr", 1e-3)
+    # Twelve images teach a class more or less well by the starting weights, so those are fixed.
+    run = cli(*TUNE, "--from", shared("released/shapes.pt"), "--epochs", 40, "--lr", 1e-3)
     assert run.out.count("validation mAP") == 40
     assert sorted(path.name for path in Path().glob("*.pt")) == ["trained.best.pt", "trained.pt"]
     assert "square, triangle, wheel" in cli("export", "trained.best.pt").out
