@@ -14,7 +14,7 @@ from typing import BinaryIO, Iterator
 from yolo_edge.artifact.file_kinds import refuse_all_but_built_files
 from yolo_edge.artifact.metadata import DIGEST_KEY
 from yolo_edge.errors import ModelError
-from yolo_edge.threads import Job, usable_cores
+from yolo_edge.threads import Worker, usable_cores
 
 PIECE_BYTES = 4 << 20  # hashed apart, so that every core can help; part of the format
 MOST_THREADS = 8
@@ -69,10 +69,15 @@ def _digest_of(file: BinaryIO, length: int) -> str:
             digests[index] = hashlib.sha256(os.pread(file.fileno(), size, starts[index])).digest()
 
     # Unlike an executor, these also work in a thread that outlives the program's main one.
-    helpers = [Job(partial(hash_pieces, first)) for first in range(1, threads)]
-    hash_pieces(0)
-    for helper in helpers:
-        helper.result()
+    helpers = [Worker() for _ in range(1, threads)]
+    try:
+        jobs = [helper.submit(partial(hash_pieces, n)) for n, helper in enumerate(helpers, 1)]
+        hash_pieces(0)
+        for job in jobs:
+            job.result()
+    finally:
+        for helper in helpers:
+            helper.stop()
     return hashlib.sha256(b"".join(digests)).hexdigest()
 
 

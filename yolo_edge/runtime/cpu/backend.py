@@ -20,7 +20,7 @@ from yolo_edge.runtime.detections import Detections
 from yolo_edge.runtime.frames import ColorOrder, DeviceFrame, Frame
 from yolo_edge.runtime.preprocess import byte_input, float_input, resize_bytes
 from yolo_edge.spec import INPUT_NAME, OUTPUT_NAME, ModelSpec
-from yolo_edge.threads import Job
+from yolo_edge.threads import Worker
 
 T = TypeVar("T")
 
@@ -50,7 +50,7 @@ class CpuBackend:
         if takes_bytes:
             resize = MatmulResize(resources) if spec.resize == "pillow" else resize_bytes
             self._prepare = partial(byte_input, resize=resize)
-        self._job: Job[tuple[Floats, Detections]] | None = None
+        self._worker = Worker()
         threads = self._session.get_session_options().intra_op_num_threads
         self.hardware = f"{platform.machine()} CPU, {threads} threads"
 
@@ -59,10 +59,11 @@ class CpuBackend:
         return found
 
     def start(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> None:
-        self._job = Job(partial(_failing_alone, self._prepared(frame, order, thresholds)))
+        self._job = self._worker.submit(
+            partial(_failing_alone, self._prepared(frame, order, thresholds))
+        )
 
     def finish(self) -> Detections:
-        assert self._job is not None
         self._grid, found = self._job.result()
         return found
 
@@ -85,8 +86,7 @@ class CpuBackend:
         return np.zeros(shape, np.uint8)
 
     def close(self) -> None:
-        if self._job is not None:
-            self._job.wait()  # Python aborts if it exits while a thread is inside onnxruntime
+        self._worker.stop()  # Python aborts if it exits while a thread is inside onnxruntime
         del self._session, self._prepare
 
     def _preprocess(self, frame: Checked, order: ColorOrder) -> Any:
