@@ -22,6 +22,7 @@ from yolo_edge.text import escape_credentials, printable, without_secrets
         ("admin:s3cret@cam/live", "[address hidden]"),
         ("cam/video.cgi?pwd=s3cret", "[address hidden]"),
         ("photos/a@2x.jpg", "photos/a@2x.jpg"),
+        ("C:/photos/a.jpg", "C:/photos/a.jpg"),
         ("net.py:Yolo", "net.py:Yolo"),
     ],
 )

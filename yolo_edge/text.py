@@ -13,7 +13,7 @@ CONTROL_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\u
 SCHEME = re.compile(r"\s*([a-zA-Z][\w+.-]+):/+")
 HOST_AND_PORT = re.compile(r"([\w.-]+|\[[0-9a-fA-F:.]+\])(:\d{1,5})?(?=$|[/?#])")
 NUMERIC_HOST = re.compile(r"\d+(\.\d+){3}|\[.*|localhost")
-CREDENTIALS = re.compile(r":/|:.*@|(pass\w*|pwd?|token|key)=", re.IGNORECASE)
+CREDENTIALS = re.compile(r"\w\w:/|:.*@|(pass\w*|pwd?|token|key)=", re.IGNORECASE)
 HIDDEN = "[address hidden]"
 LONGEST_ADDRESS = 4096
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 SPLITS = ("test", "val")
 FRAME_SIZE = "640x480"
-MIN_AGREEMENT = 0.8  # sound INT8 engines match 91% to 96% of the float model's detections
+MIN_AGREEMENT = 0.8  # sound INT8 engines match over 90% of a trained float model's detections
 
 
 def bench(

@@ -47,12 +47,12 @@ def judge(gate: Gate, results: Sequence[ModelResult]) -> Verdict:
         return Verdict(False, f"FAILED: {' '.join(faults)}")
     if all(result.is_same_model_as(reference) for result, reference in pairs):
         return Verdict(False, f"NOT JUDGED: {NO_OTHER_MODEL}", refusal=NO_OTHER_MODEL)
-    kept = [f"lost more than {gate.max_map_drop:g} points of mAP"]
+    limits = [f"an mAP drop of {gate.max_map_drop:g}"]
     if gate.min_agreement:
-        kept.append(f"matched under {gate.min_agreement:.0%} of its reference's detections")
+        limits.append(f"{gate.min_agreement:.0%} agreement with its reference")
     if any(result.latency and result.latency.missed is not None for result in judged):
-        kept.append(f"missed over {MOST_MISSED:.0%} of its deadlines")
-    return Verdict(True, f"PASSED: no model {', or '.join(kept)}.")
+        limits.append(f"{MOST_MISSED:.0%} of deadlines missed")
+    return Verdict(True, f"PASSED: every model is within the limits ({'; '.join(limits)}).")
 
 
 def falls_short(agreement: Agreement, least: float) -> bool:

@@ -10,7 +10,7 @@ from yolo_edge.cli.export import export
 FOLDER = Path("yolo-edge-demo")
 
 CLOSING = """
-The model is a toy that finds three shapes, so these figures say nothing about real models.
+The model is a toy that finds three shapes, so its figures say nothing about real ones.
 Its detections are drawn in {picture}
 
 For real weights, get Darknet's yolov1.weights (777 MB, trained on PASCAL VOC) from

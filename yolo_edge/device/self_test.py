@@ -10,6 +10,7 @@ from yolo_edge.runtime.cuda.backend import NON_BLOCKING
 from yolo_edge.runtime.cuda.buffers import FrameBuffers
 from yolo_edge.runtime.cuda.device import Gpu
 from yolo_edge.runtime.cuda.kernels.launch import Kernels
+from yolo_edge.runtime.cuda.kernels.layout import FrameDescription
 from yolo_edge.runtime.decode import decode
 from yolo_edge.runtime.detector import DEFAULT_THRESHOLDS
 from yolo_edge.runtime.frames import COLOR_ORDERS
@@ -46,7 +47,9 @@ def _disagreeing(gpu: Gpu) -> str | None:
     )
     grid[:] = np.random.default_rng(0).random(SPEC.grid_shape) ** 2
     address, order = buffers.place(frame, COLOR_ORDERS["bgr"])
-    kernels.describe_frame(address, WIDTH, HEIGHT, 3 * WIDTH, order, DEFAULT_THRESHOLDS)
+    kernels.describe_frame(
+        FrameDescription(address, WIDTH, HEIGHT, 3 * WIDTH, order, DEFAULT_THRESHOLDS)
+    )
     kernels.enqueue_preprocess()
     cuda.memcpy_dtoh_async(image, kernels.image, stream)
     cuda.memcpy_htod_async(kernels.grid, grid, stream)

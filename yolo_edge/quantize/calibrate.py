@@ -132,9 +132,8 @@ def _measure(
     for name, values in watch("Counting values"):
         if name in histograms:
             histograms[name].add(values)
-    return {
-        name: (sum_ / len(images)).astype(np.float32) for name, sum_ in sums.items()
-    }, histograms
+    means = {name: (total / len(images)).astype(np.float32) for name, total in sums.items()}
+    return means, histograms
 
 
 def _tables(
@@ -146,6 +145,7 @@ def _tables(
         if pair := tensors[name].pair:
             part.divisors[pair[0].name] = candidate.divisors
         if name in means:
+            # After a Flatten, each channel has become several of the next layer's inputs.
             divisors = np.repeat(candidate.divisors, len(drift) // len(candidate.divisors))
             part.means[name], part.drifts[name] = means[name] / divisors, drift / divisors
     return part

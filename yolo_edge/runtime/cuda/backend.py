@@ -16,6 +16,7 @@ from yolo_edge.runtime.cuda.buffers import FrameBuffers
 from yolo_edge.runtime.cuda.device import Gpu, open_gpu
 from yolo_edge.runtime.cuda.driver import CapturedGraph, DriverError, spin_on_stream
 from yolo_edge.runtime.cuda.kernels.launch import Kernels
+from yolo_edge.runtime.cuda.kernels.layout import FrameDescription
 from yolo_edge.runtime.decode import Floats, Thresholds
 from yolo_edge.runtime.detections import Detections
 from yolo_edge.runtime.frames import COLOR_ORDERS, ColorOrder, DeviceFrame, Frame
@@ -166,7 +167,9 @@ class FrameLoop:
             address, pitch = self.frames.accept(frame), frame.pitch(order)
         else:
             (address, order), pitch = self.frames.place(frame, order), width * order.channels
-        self.kernels.describe_frame(address, width, height, pitch, order, thresholds)
+        self.kernels.describe_frame(
+            FrameDescription(address, width, height, pitch, order, thresholds)
+        )
 
     def _enqueue(self) -> None:
         self.kernels.enqueue_preprocess()

@@ -52,17 +52,16 @@ def lower_for_cpu(
 def _quantize(graph: Graph, spec: ModelSpec, calibration: TargetCalibration) -> None:
     equalise(graph, calibration.divisors)
     layers, stem, quantizers = layers_of(graph), find_stem(graph), _quantizers(graph, calibration)
-    if stem is not None:
+    if stem is not None:  # it writes its own quantizers, up to the tensor that it ends with
         first = layers.pop(0)
         means = stem.absorb_prelude(calibration.means[first.input])
         integers = _to_integers(first, PIXELS, means, 0)
-        quantizers.pop(stem.lower(integers, quantizers.pop(first.node.output[0]), spec), None)
+        stem_output = stem.lower(integers, quantizers.pop(first.node.output[0]), spec)
+        quantizers.pop(stem_output, None)
     for layer in layers:
         quantizer = PIXELS if layer.input == INPUT_NAME else quantizers[layer.input]
-        drifts = calibration.drifts.get(layer.input, 0)
-        _dequantize(
-            layer, _to_integers(layer, quantizer, calibration.means[layer.input], drifts), quantizer
-        )
+        means, drifts = calibration.means[layer.input], calibration.drifts.get(layer.input, 0)
+        _dequantize(layer, _to_integers(layer, quantizer, means, drifts), quantizer)
     for tensor, quantizer in quantizers.items():
         chain = Chain(graph, tensor, tensor)
         chain.add("QuantizeLinear", *quantizer_inputs(quantizer))
@@ -75,6 +74,7 @@ def _quantize(graph: Graph, spec: ModelSpec, calibration: TargetCalibration) -> 
 
 
 def _quantizers(graph: Graph, calibration: TargetCalibration) -> dict[str, Quantizer]:
+    """One for each tensor between the layers. This also moves each pooling forward."""
     ranges = {
         name: ActivationRange(*calibration.ranges[name].tolist(), slope=tensor.slope)  # type: ignore[misc]
         for name, tensor in quantized_tensors(graph).items()
@@ -85,9 +85,9 @@ def _quantizers(graph: Graph, calibration: TargetCalibration) -> dict[str, Quant
         span = ranges[layer.tail_output()]
         quantizer = span.before
         for node in layer.tail():
-            quantizer = quantizers[node.output[0]] = (
-                span.after if node.op_type == "LeakyRelu" else quantizer
-            )
+            if node.op_type == "LeakyRelu":
+                quantizer = span.after
+            quantizers[node.output[0]] = quantizer
     return quantizers
 
 
@@ -97,9 +97,8 @@ def _to_integers(
     least = np.maximum(np.abs(layer.bias) / quantizer.scale / BIAS_LIMIT, 1e-12)
     scales = np.maximum(_pair_peaks(layer) / SIGNED_LIMIT, least).astype(np.float32)
     weight = round_weights(layer, scales, means, drifts)
-    return IntegerLayer(
-        weight, scales, np.rint(layer.bias / (scales * quantizer.scale)).astype(np.int32)
-    )
+    bias = np.rint(layer.bias / (scales * quantizer.scale)).astype(np.int32)
+    return IntegerLayer(weight, scales, bias)
 
 
 def _pair_peaks(layer: Layer) -> Floats:

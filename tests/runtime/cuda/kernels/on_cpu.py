@@ -16,7 +16,8 @@ class KernelFault(Exception):
 
 
 def run_decode(runner, grid, spec, thresholds, width=640, height=480):
-    params = layout.pack_params(spec, 0, width, height, 0, COLOR_ORDERS["bgr"], thresholds)
+    described = layout.FrameDescription(0, width, height, 0, COLOR_ORDERS["bgr"], thresholds)
+    params = layout.pack_params(spec, described)
     launch = 1, 1, 1, layout.DECODE_THREADS
     sizes = layout.scratch_bytes(spec), spec.side, spec.boxes, spec.classes
     memory = _run(runner, launch, params, grid.tobytes(), layout.results_bytes(spec), sizes)
@@ -29,7 +30,8 @@ def run_preprocess(runner, frame, spec, color="bgr", row_padding=0, misalignment
     pixels = bytes(misalignment) + rows.tobytes()
     pixels += bytes(-len(pixels) % 16)
     order, unused = COLOR_ORDERS[color], Thresholds(0, 0, 0)
-    params = layout.pack_params(spec, misalignment, width, height, rows.shape[1], order, unused)
+    described = layout.FrameDescription(misalignment, width, height, rows.shape[1], order, unused)
+    params = layout.pack_params(spec, described)
     launch = 0, *layout.preprocess_blocks(spec), layout.PREPROCESS_THREADS
     sizes = spec.width, spec.height, 0, 0
     memory = _run(runner, launch, params, pixels, 4 * math.prod(spec.input_shape), sizes)

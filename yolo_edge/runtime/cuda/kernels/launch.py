@@ -9,9 +9,7 @@ from typing import Any
 from yolo_edge.runtime.cuda.buffers import mapped_array
 from yolo_edge.runtime.cuda.device import Gpu
 from yolo_edge.runtime.cuda.kernels import layout
-from yolo_edge.runtime.decode import Thresholds
 from yolo_edge.runtime.detections import Detections
-from yolo_edge.runtime.frames import ColorOrder
 from yolo_edge.spec import ModelSpec
 
 PTX_PATH = Path(__file__).with_name("kernels.ptx")
@@ -30,24 +28,15 @@ class Kernels:
         self._scratch = cuda.mem_alloc(layout.scratch_bytes(spec))
         self._params = cuda.mem_alloc(layout.largest_params_bytes(spec))
         self._pinned_params, _ = mapped_array(gpu, layout.largest_params_bytes(spec))
-        self._described: object = None
+        self._described: layout.FrameDescription | None = None
         results, self._results_address = mapped_array(gpu, layout.results_bytes(spec))
         self._results = layout.Results(results, spec)
 
-    def describe_frame(
-        self,
-        address: int,
-        width: int,
-        height: int,
-        pitch: int,
-        order: ColorOrder,
-        thresholds: Thresholds,
-    ) -> None:
+    def describe_frame(self, description: layout.FrameDescription) -> None:
         """Update the parameter block. A camera's frames are all alike, so this is seldom work."""
-        description = address, width, height, pitch, order, thresholds
         if description != self._described:
             self._described = None
-            params = layout.pack_params(self._spec, *description)
+            params = layout.pack_params(self._spec, description)
             pinned = self._pinned_params[: len(params)]
             pinned.data[:] = params
             self._cuda.memcpy_htod_async(self._params, pinned, self._stream)

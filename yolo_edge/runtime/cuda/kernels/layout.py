@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,15 +28,19 @@ DECODE_THREADS = 1024
 RESULTS_HEADER_BYTES = 16
 
 
-def pack_params(
-    spec: ModelSpec,
-    address: int,
-    width: int,
-    height: int,
-    pitch: int,
-    order: ColorOrder,
-    thresholds: Thresholds,
-) -> bytes:
+class FrameDescription(NamedTuple):
+    """All that the kernels are told about a frame."""
+
+    address: int
+    width: int
+    height: int
+    pitch: int  # bytes from one row to the next
+    order: ColorOrder
+    thresholds: Thresholds
+
+
+def pack_params(spec: ModelSpec, frame: FrameDescription) -> bytes:
+    address, width, height, pitch, order, thresholds = frame
     placement = place_frame(spec, width, height)
     columns = tap_table(spec.resize, width, placement.width)
     rows = tap_table(spec.resize, height, placement.height)
