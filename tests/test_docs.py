@@ -14,7 +14,7 @@ import pytest
 from tests.datasets.forms import write_other_forms
 from tests.paths import ROOT
 from tests.ros.messages import image_message, typestore
-from yolo_edge.demo.dataset import SHAPES_CHECKPOINT
+from yolo_edge.demo.dataset import SHAPES_CHECKPOINT, write_split
 from yolo_edge.media.scenes import make_scene
 
 FRAME = make_scene(228, 400, 300).frame
@@ -28,6 +28,7 @@ def materials(cli, shapes_voc, monkeypatch):
     shutil.copy(SHAPES_CHECKPOINT, "ckpt.pt")
     shutil.copytree(shapes_voc / "JPEGImages", "calib")
     shutil.copytree(shapes_voc, "dataset")
+    write_split(Path("dataset"), "train", range(600, 612))
 
 
 def samples(page, language):
@@ -55,6 +56,7 @@ def test_from_a_checkpoint_to_a_node(cli, monkeypatch, capsys):
         exec(samples(page, "python"), names)
     names["on_image"](image_message(store, FRAME, "bgr8"))
     assert len(published[0].detections) == 3
+    assert (names["result"].passed, names["result"].models[0].precision) == (True, "int8")
     assert capsys.readouterr().out.count("circle") == 4
 
 
