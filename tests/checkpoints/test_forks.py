@@ -71,7 +71,10 @@ def test_however_it_was_saved(cli, saver):
     network = seeded(NarrowAladdin)
     SAVERS[saver](network.state_dict(), "fork.pt")
     run = cli("export", "fork.pt")
-    assert "aladdinpersson: S=7, B=2, 3 classes\nClasses: class_0, class_1, class_2" in run.out
+    assert (
+        "aladdinpersson: 7x7 cells, 2 boxes in each, 3 classes\nClasses: class_0, class_1, class_2"
+        in run.out
+    )
     assert "Assumed: B=2" in run.out
     assert_computes(network, "export/fork.onnx")
 
@@ -88,7 +91,7 @@ def test_a_residual_fork_keeps_its_names_and_letterbox(cli):
     network = seeded(NarrowPjh)
     torch.save({"model_state": network.state_dict(), "class_list": {1: "b", 0: "a"}}, "fork.pt")
     run = cli("export", "fork.pt")
-    assert "pjh5672-resnet: S=14, B=1, 2 classes\nClasses: a, b\n" in run.out
+    assert "pjh5672-resnet: 14x14 cells, 1 box in each, 2 classes\nClasses: a, b\n" in run.out
     assert "letterboxed on grey 0" in run.out
     assert_computes(network, "export/fork.onnx")
 
@@ -111,7 +114,10 @@ def test_another_input_size_must_be_said(cli):
     torch.save(seeded(NarrowAladdin, 3, 5).state_dict(), "fork.pt")
     assert_refused(cli("export", "fork.pt"), "size: 320")
     Path("spec.yaml").write_text("size: 320")
-    assert "S=5, B=2, 3 classes" in cli("export", "fork.pt", "--spec", "spec.yaml").out
+    assert (
+        "5x5 cells, 2 boxes in each, 3 classes"
+        in cli("export", "fork.pt", "--spec", "spec.yaml").out
+    )
 
 
 def test_a_layer_that_the_dialect_lacks_is_never_dropped(cli):

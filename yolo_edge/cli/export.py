@@ -67,9 +67,10 @@ def export(
         names=names,
         calib=calib,
     )
-    side, boxes, classes = done.spec.side, done.spec.boxes, done.spec.names
+    side, classes = done.spec.side, done.spec.names
+    boxes = "1 box" if done.spec.boxes == 1 else f"{done.spec.boxes} boxes"
     show(
-        f"{done.dialect}: {side}x{side} cells, {boxes} boxes in each, {len(classes)} classes",
+        f"{done.dialect}: {side}x{side} cells, {boxes} in each, {len(classes)} classes",
         f"Classes: {textwrap.shorten(', '.join(classes), 400)}",
         f"Input: {done.input_recipe}",
         f"Output: {done.output_encoding}",
