@@ -10,9 +10,8 @@ from typing import Any, NoReturn, Sequence
 
 import typer
 from typer.core import TyperGroup
-from typing_extensions import Annotated
 
-from yolo_edge.cli import bench, build, demo, detect, doctor, export, train
+from yolo_edge.cli import bench, build, demo, detect, doctor, export, options, train
 from yolo_edge.cli.terminal import surviving_streams
 from yolo_edge.errors import YoloEdgeError
 from yolo_edge.progress import reporting, say
@@ -40,31 +39,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        from yolo_edge.version import __version__
-
-        print(f"yolo-edge {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool,
-        typer.Option(
-            "--version", callback=_print_version, is_eager=True, help="Print the version and exit."
-        ),
-    ] = False,
-) -> None:
-    """Turn YOLOv1 and Fast YOLO weights into checked engines for TensorRT or the CPU.
-
-    The usual order is export, build, bench. To try it with no weights, run `yolo-edge demo`.
-    """
-
-
+app.callback()(options.options)
 for command in (
     export.export,
     build.build,
