@@ -22,7 +22,7 @@ MOST_THREADS = 8
 # From onnx.proto: two fields of ModelProto, and the two of a metadata entry.
 GRAPH_FIELD, METADATA_FIELD, KEY_FIELD, VALUE_FIELD = 7, 14, 1, 2
 VARINT, LENGTH_DELIMITED = 0, 2  # the only wire types that those messages use
-MOST_FIELDS = 10_000  # a real file has about ten
+MOST_FIELDS = 100_000  # in one message; a large graph has a few thousand
 REMAKE = "Copy it again, or make it again with `yolo-edge export` or `yolo-edge build`."
 
 
@@ -92,10 +92,10 @@ def _metadata_in(file: BinaryIO, path: Path) -> dict[str, str]:
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
     try:
-        for number, length in _fields(file, size):
+        for number, length in byte_fields(file, size):
             has_graph |= number == GRAPH_FIELD
             if number == METADATA_FIELD:
-                entry = {n: file.read(count).decode() for n, count in _fields(file, length)}
+                entry = {n: file.read(count).decode() for n, count in byte_fields(file, length)}
                 metadata[entry.get(KEY_FIELD, "")] = entry.get(VALUE_FIELD, "")
         if not has_graph:
             raise ValueError("no graph")
@@ -105,7 +105,7 @@ def _metadata_in(file: BinaryIO, path: Path) -> dict[str, str]:
     return metadata
 
 
-def _fields(file: BinaryIO, size: int) -> Iterator[tuple[int, int]]:
+def byte_fields(file: BinaryIO, size: int) -> Iterator[tuple[int, int]]:
     """The number and length of each field of bytes in the next `size`, with `file` at its start."""
     end = file.tell() + size
     for _ in range(MOST_FIELDS):

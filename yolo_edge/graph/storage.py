@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import copy
+import os
+from io import BufferedReader
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from onnx import GraphProto, ModelProto, TensorProto, helper
+from onnx import GraphProto, ModelProto, TensorProto, helper, numpy_helper
 
 from yolo_edge.artifact.metadata import DIGEST_KEY
-from yolo_edge.artifact.onnx_file import append_digest, field_header, verify_digest
+from yolo_edge.artifact.onnx_file import append_digest, byte_fields, field_header, verify_digest
 from yolo_edge.errors import ModelError
 from yolo_edge.graph.graph import Graph
 
@@ -20,7 +22,8 @@ from yolo_edge.graph.graph import Graph
 def load_graph(path: Path) -> Graph:
     verify_digest(path)
     try:
-        graph = Graph.from_model(onnx.load(path, "protobuf", load_external_data=False), {})
+        with path.open("rb") as file:
+            graph = _read_graph(file, path.stat().st_size)
     except MemoryError:
         raise
     except Exception as error:  # whatever a foreign file happens to parse as
@@ -30,6 +33,45 @@ def load_graph(path: Path) -> Graph:
         ) from error
     graph.metadata.pop(DIGEST_KEY, None)  # it describes that file, not the graph
     return graph
+
+
+def _read_graph(file: BufferedReader, size: int) -> Graph:
+    """Raw weights go straight into arrays. `onnx.load` would hold two more copies of them."""
+    weights: dict[str, NDArray[Any]] = {}
+
+    def keep_weight(size: int) -> bytes:
+        raw: list[NDArray[np.uint8]] = []
+
+        def keep_raw(size: int) -> bytes:
+            raw.append(np.fromfile(file, np.uint8, size))
+            return b""
+
+        rest = _edit(file, size, TensorProto.RAW_DATA_FIELD_NUMBER, keep_raw)
+        tensor = TensorProto.FromString(rest)
+        kind = helper.tensor_dtype_to_np_dtype(tensor.data_type)
+        values = raw[0].view(kind).reshape(tensor.dims) if raw else numpy_helper.to_array(tensor)
+        values.flags.writeable = False
+        weights[tensor.name] = values
+        return b""
+
+    def without_weights(size: int) -> bytes:
+        graph = _edit(file, size, GraphProto.INITIALIZER_FIELD_NUMBER, keep_weight)
+        return field_header(ModelProto.GRAPH_FIELD_NUMBER, len(graph)) + graph
+
+    model = ModelProto.FromString(_edit(file, size, ModelProto.GRAPH_FIELD_NUMBER, without_weights))
+    return Graph.from_model(model, weights)
+
+
+def _edit(file: BufferedReader, size: int, number: int, change: Callable[[int], bytes]) -> bytes:
+    """The message in the next `size` bytes, with `change` reading and replacing each such field."""
+    pieces, copied, end = [], file.tell(), file.tell() + size
+    for found, length in byte_fields(file, size):
+        if found == number:
+            start = file.tell()
+            header = len(field_header(number, length))
+            pieces += [os.pread(file.fileno(), start - header - copied, copied), change(length)]
+            copied = start + length
+    return b"".join([*pieces, os.pread(file.fileno(), end - copied, copied)])
 
 
 def save_graph(graph: Graph, path: Path) -> None:
