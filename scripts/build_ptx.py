@@ -1,6 +1,6 @@
 """Compile the kernels to the PTX that ships in the package. Run by `make ptx`.
 
-Usage: python scripts/build_ptx.py LIBNVRTC [OUT]
+Usage: python scripts/build_ptx.py LIBNVRTC [FOLDER]
 
 LIBNVRTC is CUDA 11.7's: later compilers cannot target Xavier, or write PTX that old drivers refuse.
 """
@@ -12,20 +12,26 @@ import re
 import sys
 from pathlib import Path
 
-from yolo_edge.runtime.cuda.kernels.launch import PTX_PATH
+from yolo_edge.runtime.cuda.kernels.loaded import PTX_PATH, STEM_PTX_PATH
 
-SOURCE = b'#include "preprocess.cu"\n#include "decode_nms.cu"\n'
+# Each file's oldest GPU, and its sources.
+MODULES = {
+    PTX_PATH.name: (72, ("preprocess.cu", "head.cu", "decode_nms.cu")),
+    STEM_PTX_PATH.name: (80, ("stem.cu",)),
+}
 # Without fused multiply-adds the decode kernel rounds exactly as numpy does.
-OPTIONS = ("-arch=compute_72", "-std=c++17", "-fmad=false", f"-I{PTX_PATH.parent}")
+OPTIONS = ("-std=c++17", "-fmad=false", f"-I{PTX_PATH.parent}")
 PTX_VERSION = "7.4"  # CUDA 11.4's, on JetPack 5; ptxas checks that nothing newer is used
 
 
-def compile_ptx(library: Path) -> str:
+def compile_ptx(library: Path, capability: int, sources: tuple[str, ...]) -> str:
     ctypes.CDLL(str(library.with_name("libnvrtc-builtins.so.11.7")))
     nvrtc = ctypes.CDLL(str(library))
     program = ctypes.c_void_p()
-    nvrtc.nvrtcCreateProgram(ctypes.byref(program), SOURCE, b"kernels.cu", 0, None, None)
-    options = (ctypes.c_char_p * len(OPTIONS))(*(option.encode() for option in OPTIONS))
+    source = "".join(f'#include "{name}"\n' for name in sources).encode()
+    nvrtc.nvrtcCreateProgram(ctypes.byref(program), source, b"kernels.cu", 0, None, None)
+    words = [option.encode() for option in (f"-arch=compute_{capability}", *OPTIONS)]
+    options = (ctypes.c_char_p * len(words))(*words)
     failed = nvrtc.nvrtcCompileProgram(program, len(options), options)
 
     def fetch(what: str) -> str:
@@ -43,5 +49,6 @@ def compile_ptx(library: Path) -> str:
 if __name__ == "__main__":
     if len(sys.argv) not in (2, 3):
         sys.exit(__doc__)
-    output = Path(sys.argv[2]) if len(sys.argv) == 3 else PTX_PATH
-    output.write_text(compile_ptx(Path(sys.argv[1])), encoding="ascii")
+    folder = Path(sys.argv[2]) if len(sys.argv) == 3 else PTX_PATH.parent
+    for name, module in MODULES.items():
+        (folder / name).write_text(compile_ptx(Path(sys.argv[1]), *module), encoding="ascii")

@@ -36,6 +36,7 @@ WORKSTATION_ONLY = (
     *("gpu_sim/test_every_network.py", "gpu_sim/test_mutations.py"),
     *("gpu_sim/test_parity.py", "gpu_sim/test_tensorrt_api.py"),
     *("targets/test_lowered_networks.py", "targets/test_nvidia_builder.py"),
+    "targets/test_split.py",
 )
 
 Run = namedtuple("Run", "status out err")

@@ -8,15 +8,15 @@ import numpy as np
 
 from benchmarks.gpu_check.correctness import DEFAULTS, Skipped, cuda_torch
 from benchmarks.with_opencv import cell_offsets, find_boxes, prepare, split_grid
-from yolo_edge.runtime.cuda.backend import Engine
 from yolo_edge.runtime.cuda.device import Gpu
+from yolo_edge.runtime.cuda.network import Trunk
 from yolo_edge.runtime.frames import Frame
 from yolo_edge.spec import ModelSpec
 
 Recipe = Callable[[Frame], Any]  # returns boxes, scores and classes on the host
 
 
-def opencv_recipe(gpu: Gpu, spec: ModelSpec, engine: Engine) -> Recipe:
+def opencv_recipe(gpu: Gpu, spec: ModelSpec, engine: Trunk) -> Recipe:
     """As NVIDIA's Python samples: CPU preprocessing, pinned copies, one stream, CPU decoding.
 
     Needs the context current, now and when it is called.
@@ -38,7 +38,7 @@ def opencv_recipe(gpu: Gpu, spec: ModelSpec, engine: Engine) -> Recipe:
     return run
 
 
-def torch_recipe(device: int, spec: ModelSpec, engine: Engine) -> Recipe:
+def torch_recipe(device: int, spec: ModelSpec, engine: Trunk) -> Recipe:
     """Upload the bytes, then torch and torchvision on the GPU."""
     torch = cuda_torch()
     try:

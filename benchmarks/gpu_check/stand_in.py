@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from yolo_edge.artifact.ends import Ends
 from yolo_edge.artifact.record import Record
 from yolo_edge.runtime.backend import Backend, Resources
 from yolo_edge.runtime.cuda.backend import NON_BLOCKING, GpuBackend
@@ -26,8 +27,8 @@ class CopyEngine:
         gpu.cuda.memcpy_htod_async(self._source, pinned, stream)
         stream.synchronize()
 
-    def bind(self, image: int, grid: int) -> None:
-        self._grid = grid
+    def bind(self, source: int, target: int) -> None:
+        self._grid = target
 
     def enqueue(self, stream: Any) -> None:
         self._cuda.memcpy_dtod_async(self._grid, self._source, self._size, stream)
@@ -40,12 +41,14 @@ class FixedGridDetector(Detector):
 
     def _open(self, model: Path, resources: Resources) -> Backend:
         record = Record(self._spec, weights_sha256="")
-        self.backend = GpuBackend(record, resources, lambda gpu: CopyEngine(gpu, self._grid))
+        self.backend = GpuBackend(
+            record, resources, lambda gpu: (CopyEngine(gpu, self._grid), Ends())
+        )
         return self.backend
 
     def last_input(self) -> Floats:
         """What the preprocessing kernel gave the engine."""
         image = np.empty(self._spec.input_shape, np.float32)
         with self.backend.gpu as gpu:
-            gpu.cuda.memcpy_dtoh(image, self.backend.loop.kernels.image)
+            gpu.cuda.memcpy_dtoh(image, self.backend.loop.network.image)
         return image

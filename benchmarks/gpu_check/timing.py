@@ -13,6 +13,7 @@ from benchmarks.gpu_check.recipes import Recipe, opencv_recipe, torch_recipe
 from benchmarks.gpu_check.stand_in import CopyEngine, FixedGridDetector
 from yolo_edge.benchmarks.latency import measure
 from yolo_edge.progress import say
+from yolo_edge.runtime.cuda.backend import GpuBackend
 from yolo_edge.runtime.cuda.device import open_gpu
 from yolo_edge.runtime.cuda.driver import CapturedGraph
 from yolo_edge.runtime.frames import Frame
@@ -25,7 +26,8 @@ class Timing(NamedTuple):
     name: str
     p50_us: float
     p99_us: float | None = None
-    ratio: float | None = None  # to yolo-edge from a numpy array, in the same race
+    ratio: float | None = None  # to the first in its race, which is yolo-edge
+    bytes: int | None = None  # that it must at least read and write
 
 
 def time_kernels(device: int, turns: int) -> Iterator[Timing]:
@@ -36,14 +38,14 @@ def time_kernels(device: int, turns: int) -> Iterator[Timing]:
         with FixedGridDetector(spec, grid, iou=1, **options) as detector:
             candidates = len(detector(cases.random_frame(0, 64, 48)))
         with FixedGridDetector(spec, grid, iou=iou, **options) as detector:
-            taken = _kernel_time(detector, detector.backend.loop.kernels.enqueue_decode, turns)
+            taken = device_time(detector.backend, detector.backend.loop.enqueue_decode, turns)
         yield Timing(f"decode + NMS kernel, conf {conf}, {candidates} candidates", taken)
     for rule in RESIZE_RULES:
         with FixedGridDetector(cases.make_spec(resize=rule), typical, device=device) as detector:
             for width, height in FRAME_SIZES:
                 detector(cases.random_frame(0, width, height))
-                kernel = detector.backend.loop.kernels.enqueue_preprocess
-                taken = _kernel_time(detector, kernel, turns)
+                kernel = detector.backend.loop.enqueue_preprocess
+                taken = device_time(detector.backend, kernel, turns)
                 yield Timing(f"preprocessing kernel, {rule}, {width}x{height}", taken)
 
 
@@ -85,15 +87,15 @@ def race(
     ]
 
 
-def _kernel_time(detector: FixedGridDetector, enqueue: Callable[[], None], launches: int) -> float:
+def device_time(backend: GpuBackend, enqueue: Callable[[], None], launches: int) -> float:
     """Microseconds a launch, by device events around a graph of many, so the host is not in it."""
-    stream = detector.backend.loop.stream
+    stream = backend.loop.stream
 
     def enqueue_all() -> None:
         for _ in range(launches):
             enqueue()
 
-    with detector.backend.gpu as gpu:
+    with backend.gpu as gpu:
         graph = CapturedGraph(stream.handle, enqueue_all)
         start, end = gpu.cuda.Event(), gpu.cuda.Event()
         times = []

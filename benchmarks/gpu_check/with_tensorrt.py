@@ -2,61 +2,69 @@
 
 from __future__ import annotations
 
-import multiprocessing
 import re
 import shutil
 import subprocess
-from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any, Iterator
 
-from benchmarks.gpu_check.correctness import CheckError, Skipped, fail_when_capture_fails
+from benchmarks.gpu_check.apart import run_apart
+from benchmarks.gpu_check.correctness import Skipped, expect
 from benchmarks.gpu_check.recipes import Recipe, opencv_recipe
 from benchmarks.gpu_check.timing import Timing, race
 from yolo_edge import Detector, SetupError, build
+from yolo_edge.artifact.record import Record
+from yolo_edge.engines.pipeline import SPLIT_FAILED
 from yolo_edge.media.scenes import make_scene
 from yolo_edge.progress import say
 from yolo_edge.runtime.cuda.device import open_gpu
 from yolo_edge.runtime.tensorrt.library import import_tensorrt
-from yolo_edge.runtime.tensorrt.plan import PlanEngine
+from yolo_edge.runtime.tensorrt.plan import open_engine
 
 JETPACK_TOOLS = "/usr/src/tensorrt/bin"
 
 
-def tensorrt_version() -> str | None:
+def require_tensorrt() -> None:
     try:
-        return str(import_tensorrt().__version__)
+        import_tensorrt()
     except SetupError:
-        return None
+        raise Skipped("TensorRT is not installed") from None
 
 
-def check_engine(export: Path, folder: Path, precision: str, device: int) -> str:
-    """Build in a process of its own, so that even a crash of TensorRT costs only this row."""
-    if tensorrt_version() is None:
-        raise Skipped("TensorRT is not installed")
-    options: dict[str, Any] = {precision: True, "backend": "tensorrt", "device": device}
-    options.update(output=folder / f"{precision}.engine", verbose=True)
-    with ProcessPoolExecutor(
-        1, multiprocessing.get_context("spawn"), fail_when_capture_fails
-    ) as pool:
-        try:
-            built = pool.submit(build, export, **options).result()
-        except BrokenProcessPool:
-            raise CheckError("the build crashed, or was killed for lack of memory") from None
-    return f"its error on the probe frames is {built.probe_error:.1%}"
+def engine_path(folder: Path, precision: str, form: str) -> Path:
+    return folder / f"{precision}.{form}.engine"
+
+
+def check_engine(
+    export: Path,
+    folder: Path,
+    precision: str,
+    device: int,
+    form: str = "split",
+    multiprocessors: int = 0,
+) -> str:
+    require_tensorrt()
+    options: dict[str, Any] = {precision: True, "backend": "tensorrt", "whole": form == "whole"}
+    options.update(output=engine_path(folder, precision, form), device=device, verbose=True)
+    built = run_apart(partial(build, export, **options), device, multiprocessors)
+    for note in built.notes:
+        expect(not note.startswith(SPLIT_FAILED), note)
+    ends = " and ".join(built.ends) or "nothing"
+    return f"its error on the probe frames is {built.probe_error:.1%}; {ends} outside TensorRT"
 
 
 def time_engine(
     export: Path, folder: Path, precision: str, device: int, turns: int
 ) -> Iterator[Timing]:
-    """Race the engine that `check_engine` left in `folder`."""
+    """Frame to boxes: our split engine, and the usual recipe around our whole one."""
     gpu, frames = open_gpu(device), [make_scene(seed, 640, 480).frame for seed in range(4)]
-    path = folder / f"{precision}.engine"
-    with Detector(path, device=device) as ours, gpu:
+    split, whole = (engine_path(folder, precision, form) for form in ("split", "whole"))
+    with Detector(split, device=device) as ours, gpu:
         runners: dict[str, Recipe] = {
             "yolo-edge": ours,
             "OpenCV and numpy": opencv_recipe(
-                gpu, ours.record.spec, PlanEngine(path, ours.record, gpu)
+                gpu, ours.record.spec, open_engine(whole, Record.of(whole), gpu)[0]
             ),
         }
         timings = race(runners, frames, turns, f"{precision} engine, ")

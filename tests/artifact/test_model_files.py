@@ -45,7 +45,7 @@ def test_a_damaged_count_of_sms_is_refused(built_for):
 
 def test_a_later_format_asks_for_an_upgrade():
     with pytest.raises(ModelError, match="Upgrade yolo-edge"):
-        Record.from_json(json.dumps({"format_version": 3}), Path("a"))
+        Record.from_json(json.dumps({"format_version": 4}), Path("a"))
 
 
 @given(st.integers(0, len(RECORD) - 1))

@@ -20,6 +20,9 @@ WIDTHS = {
     9 * 1024: 9 * CHANNELS[1024],
 }
 WIDEST_FP16_SUM = 2048  # the limit that picks out the same layers as the real one at full width
+# Narrow, seeded layers amplify rounding: the resize kernel's one grey level becomes 5%, and INT8
+# 39%. An engine that ignored its input would still fail, as its error is about 100%.
+SEEDED_TOLERANCES = {"fp16": 0.1, "int8": 0.6}
 
 
 def write_narrowed_case(name, folder):

@@ -12,6 +12,16 @@ INT8_IS_OFF = (
     "Int8 precision has been set for a layer or layer output, but int8 is not configured in the "
     "builder"
 )
+# The only inputs that have built on a GPU.
+INPUTS = (("float32", "LINEAR"), ("float16", "HWC8"), ("int8", "CHW32"))
+
+
+def input_refusal(dtype, layouts, flags, version):
+    if (dtype, *layouts) not in INPUTS:
+        return f"(no builder has been seen to take a {dtype} input as {layouts})"
+    if dtype == "float16" and version < (11, 0) and "FP16" not in flags:
+        return "(an FP16 input needs the FP16 flag)"
+    return None
 
 
 def refusal(graph, flags, version):

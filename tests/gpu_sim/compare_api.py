@@ -20,6 +20,7 @@ OPTIONAL = (
     ("NetworkDefinitionCreationFlag", "EXPLICIT_BATCH"),
     ("IBuilderConfig", "progress_monitor"),
     ("ILayer", "precision"),
+    ("ITensor", "dynamic_range"),
 )
 CALLBACKS = ("phase_start", "step_complete", "phase_finish")
 
@@ -61,6 +62,10 @@ compare(double, real)
 for owner, name in OPTIONAL:
     if hasattr(getattr(double, owner), name) != hasattr(getattr(real, owner), name):
         print(f"{owner}.{name} exists in only one")
+if (double.ITensor.dtype.fset is None) != (real.ITensor.dtype.fset is None):
+    print("ITensor.dtype can be set in only one")
+if real.ITensor.allowed_formats.fset is None:
+    print("ITensor.allowed_formats cannot be set")
 if hasattr(double, "IProgressMonitor") != hasattr(real, "IProgressMonitor"):
     print("IProgressMonitor exists in only one")
 

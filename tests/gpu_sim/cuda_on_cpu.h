@@ -1,141 +1,130 @@
-// Lets the real .cu sources compile as C++ and run on the CPU, one block at a time.
-//
-// With OS_THREADS each CUDA thread is a real one, for the sanitizers. Otherwise each is a fiber
-// that runs from one barrier to the next: fast, repeatable, and harsh on a missing barrier.
+// Lets the real .cu sources compile as C++: CUDA's types, intrinsics and PTX instructions.
+// compile.py turns each `asm` statement into a call of the `ptx_` function of that name.
 #pragma once
-#include <setjmp.h>
-#include <ucontext.h>
+#include <dlfcn.h>
+#include <immintrin.h>
 
 #include <algorithm>
-#include <atomic>
-#include <barrier>
 #include <bit>
+#include <climits>
 #include <cmath>
-#include <cstring>
-#include <functional>
-#include <stdexcept>
-#include <thread>
-#include <vector>
+#include <cstdint>
+
+#include "cuda_threads.h"
 
 #define __global__
 #define __device__
-#define __forceinline__ inline
+#define __forceinline__ inline __attribute__((always_inline))
 #define __launch_bounds__(...)
+#define __align__(bytes) alignas(bytes)
 
-struct Index {
-    unsigned x, y;
-};
+struct alignas(8) uint2 { unsigned x, y; };
+struct alignas(16) uint4 { unsigned x, y, z, w; };
+struct alignas(8) short4 { short x, y, z, w; };
+struct alignas(16) float4 { float x, y, z, w; };
+
 using std::isfinite, std::max, std::min;
 inline int __clz(unsigned bits) { return std::countl_zero(bits); }
 inline int __ffs(unsigned bits) { return __builtin_ffs(bits); }
+inline unsigned __umulhi(unsigned a, unsigned b) { return (uint64_t)a * b >> 32; }
 inline unsigned __float_as_uint(float value) { return std::bit_cast<unsigned>(value); }
 inline float __uint_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
+inline float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
+template <class T> T __ldg(const T* address) { return *address; }
+template <class T> T __ldcs(const T* address) { return *address; }
+
+inline int __float2int_rn(float value) {
+    return value != value ? 0 : value >= 0x1p31f ? INT_MAX : _mm_cvtss_si32(_mm_set_ss(value));
+}
 
 // Relaxed, as on a GPU: an atomic orders nothing around it.
 inline int atomicAdd(int* at, int n) { return __atomic_fetch_add(at, n, __ATOMIC_RELAXED); }
 inline unsigned atomicOr(unsigned* at, unsigned n) { return __atomic_fetch_or(at, n, __ATOMIC_RELAXED); }
 inline unsigned atomicAnd(unsigned* at, unsigned n) { return __atomic_fetch_and(at, n, __ATOMIC_RELAXED); }
 
-static Index blockIdx;
-static std::atomic<int> votes;
-static int verdict;
-static void count_votes() noexcept { verdict = votes.exchange(0, std::memory_order_relaxed); }
-
-#ifdef OS_THREADS
-
-#define __shared__ static
-static thread_local Index threadIdx;
-static std::barrier<void (*)() noexcept>* block_barrier;
-static void arrive() { block_barrier->arrive_and_wait(); }
-
-static void run_block(unsigned threads, const std::function<void()>& kernel) {
-    std::barrier<void (*)() noexcept> barrier(threads, count_votes);
-    block_barrier = &barrier;
-    std::vector<std::jthread> running;
-    for (unsigned x = 0; x < threads; ++x) {
-        running.emplace_back([x, &kernel] {
-            threadIdx = {x, 0};
-            kernel();
-        });
-    }
-}
-
-#else
-
-#define __shared__ static __attribute__((section("shared_memory")))
-extern char __start_shared_memory[], __stop_shared_memory[];
-static Index threadIdx;
-
-struct Fiber {
-    jmp_buf resume;
-    bool started, finished;
-    char stack[32 * 1024];
-};
-static Fiber fibers[1024];
-static jmp_buf scheduler;
-static const std::function<void()>* current_kernel;
-
-static void arrive() {
-    if (!_setjmp(fibers[threadIdx.x].resume)) _longjmp(scheduler, 1);
-}
-
-static void fiber_main() {
-    for (;;) {
-        (*current_kernel)();
-        fibers[threadIdx.x].finished = true;
-        arrive();
-    }
-}
-
-// ucontext only starts a fiber: its own switch makes a system call each time.
-__attribute__((noinline)) static void resume(Fiber& fiber) {
-    if (_setjmp(scheduler)) return;
-    if (fiber.started) _longjmp(fiber.resume, 1);
-    fiber.started = true;
-    ucontext_t start;
-    getcontext(&start);
-    start.uc_stack = {fiber.stack, 0, sizeof fiber.stack};
-    makecontext(&start, fiber_main, 0);
-    setcontext(&start);
-}
-
-static void run_block(unsigned threads, const std::function<void()>& kernel) {
-    memset(__start_shared_memory, 0xff, __stop_shared_memory - __start_shared_memory);
-    current_kernel = &kernel;
-    for (unsigned phase = 0, finished = 0; finished < threads; ++phase) {
-        for (unsigned i = 0; i < threads; ++i) {
-            threadIdx = {phase % 2 ? i : threads - 1 - i, 0};
-            Fiber& fiber = fibers[threadIdx.x];
-            fiber.finished = false;
-            resume(fiber);
-            finished += fiber.finished;
-        }
-        count_votes();
-        if (finished % threads) {
-            for (Fiber& fiber : fibers) fiber.started = false;
-            throw std::runtime_error("some threads of a block missed a barrier");
-        }
-    }
-}
-
-#endif
-
-static void __syncthreads() { arrive(); }
+static void __syncthreads() { meet_block(); }
 
 static int __syncthreads_or(int vote) {
     if (vote) votes.store(1, std::memory_order_relaxed);
-    arrive();
+    meet_block();
     return verdict;
 }
 
-static void run_grid(Index blocks, unsigned threads, const std::function<void()>& kernel) {
-    for (unsigned y = 0; y < blocks.y; ++y) {
-        for (unsigned x = 0; x < blocks.x; ++x) {
-            blockIdx = {x, y};
-            run_block(threads, kernel);
+inline void ptx_cvt_rn_f16_f32(unsigned short& half, float value) { half = _cvtss_sh(value, _MM_FROUND_TO_NEAREST_INT); }
+inline void ptx_cvt_f32_f16(float& value, unsigned short half) { value = _cvtsh_ss(half); }
+
+// Two 16-bit numbers times the low or the high two of four bytes.
+inline int __dp2a_lo(int a, int b, int sum) { return sum + (int16_t)a * (int8_t)b + (a >> 16) * (int8_t)(b >> 8); }
+inline int __dp2a_hi(int a, int b, int sum) { return __dp2a_lo(a, b >> 16, sum); }
+inline void ptx_dp2a_lo_s32_s32(int& result, int a, int b, int sum) { result = __dp2a_lo(a, b, sum); }
+inline void ptx_dp2a_hi_s32_s32(int& result, int a, int b, int sum) { result = __dp2a_hi(a, b, sum); }
+
+// What a warp's threads hand each other. They write the first part, and read the second.
+static struct Exchange {
+    unsigned offered[WARP];
+    alignas(32) uint16_t a[16][16], b[16][8];
+    unsigned received[WARP];
+    alignas(32) float product[16][8];
+} exchanges[MOST_THREADS / WARP];
+
+template <class T>
+T __shfl_xor_sync(unsigned lanes, T value, int distance) {
+    if (lanes != ~0u) abort();
+    Exchange& exchange = exchanges[threadIdx.x / WARP];
+    exchange.offered[threadIdx.x % WARP] = std::bit_cast<unsigned>(value);
+    meet_warp([](unsigned warp) { std::ranges::copy(exchanges[warp].offered, exchanges[warp].received); });
+    return std::bit_cast<T>(exchange.received[threadIdx.x % WARP ^ distance]);
+}
+
+static void multiply_fragments(unsigned warp) {
+    Exchange& exchange = exchanges[warp];
+    const auto widened = [](const uint16_t* halves) { return _mm256_cvtph_ps(*(const __m128i*)halves); };
+    alignas(32) float a[16][16];
+    for (int i = 0; i < 32; ++i) _mm256_store_ps(a[i / 2] + i % 2 * 8, widened(exchange.a[i / 2] + i % 2 * 8));
+    for (int top = 0; top < 16; top += 8) {
+        __m256 sums[8] = {};
+        for (int k = 0; k < 16; ++k) {
+            const __m256 b = widened(exchange.b[k]);
+#pragma GCC unroll 8
+            for (int m = 0; m < 8; ++m) sums[m] = _mm256_fmadd_ps(_mm256_set1_ps(a[top + m][k]), b, sums[m]);
         }
+        memcpy(exchange.product[top], sums, sizeof sums);
     }
 }
 
-#include "decode_nms.cu"
-#include "preprocess.cu"
+// The fragment layouts are those of the PTX manual's "Matrix Fragments for mma.m16n8k16".
+static inline void ptx_mma_sync_aligned_m16n8k16_row_col_f32_f16_f16_f32(
+    float& d0, float& d1, float& d2, float& d3, unsigned a0, unsigned a1, unsigned a2, unsigned a3,
+    unsigned b0, unsigned b1, float c0, float c1, float c2, float c3) {
+    Exchange& exchange = exchanges[threadIdx.x / WARP];
+    const unsigned group = threadIdx.x % WARP / 4, pair = threadIdx.x % 4 * 2;
+    memcpy(&exchange.a[group][pair], &a0, 4), memcpy(&exchange.a[group + 8][pair], &a1, 4);
+    memcpy(&exchange.a[group][pair + 8], &a2, 4), memcpy(&exchange.a[group + 8][pair + 8], &a3, 4);
+    exchange.b[pair][group] = b0, exchange.b[pair + 1][group] = b0 >> 16;
+    exchange.b[pair + 8][group] = b1, exchange.b[pair + 9][group] = b1 >> 16;
+    meet_warp(multiply_fragments);
+    d0 = c0 + exchange.product[group][pair], d1 = c1 + exchange.product[group][pair + 1];
+    d2 = c2 + exchange.product[group + 8][pair], d3 = c3 + exchange.product[group + 8][pair + 1];
+}
+
+// Any kernel's arguments. On x86-64, floats travel apart from integers and pointers, and a function
+// ignores spare ones, so one call suits every signature.
+struct Arguments {
+    std::vector<uint64_t> integers;
+    std::vector<float> floats;
+};
+
+static void launch(const char* name, Index blocks, unsigned threads, Arguments arguments) {
+    void* kernel = dlsym(RTLD_DEFAULT, name);
+    if (!kernel) throw std::runtime_error("no such kernel in the sources");
+    arguments.integers.resize(16), arguments.floats.resize(4);
+    const float* f = arguments.floats.data();
+    run_grid(blocks, threads, [&] {
+        [&]<size_t... I>(std::index_sequence<I...>) {
+            using Kernel = void (*)(float, float, float, float, decltype(I)...);
+            ((Kernel)kernel)(f[0], f[1], f[2], f[3], arguments.integers[I]...);
+        }(std::make_index_sequence<16>());
+    });
+}
+
+#include "kernel_sources.h"

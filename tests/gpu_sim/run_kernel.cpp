@@ -1,39 +1,42 @@
-// Runs one kernel on buffers of exactly their stated size, so that the sanitizers see any overrun.
+// Runs kernels on buffers of exactly their stated size, so that the sanitizers see any overrun.
 //
-// Standard input: a `Request`, the parameter block, then the frame or the grid.
-// Standard output: the image or the results.
+// Standard input, as `run_launches` in on_cpu.py writes it: the buffers, then the launches.
+// Standard output: the buffers.
 #include <cstdio>
 #include <cstdlib>
 
 #include "cuda_on_cpu.h"
 
-struct Request {
-    int is_decode, blocks_x, blocks_y, threads, params_bytes, input_bytes, output_bytes, arguments[4];
-};
-
-static void* poisoned(size_t bytes) { return memset(malloc(bytes), 0xff, bytes); }
+enum Kind { INTEGER, FLOAT, ADDRESS, ADDRESS_IN_PARAMS };
 
 static void read_all(void* into, size_t bytes) {
     if (fread(into, 1, bytes, stdin) != bytes) exit(2);
 }
 
+template <class T = int>
+static T next() {
+    T value;
+    read_all(&value, sizeof value);
+    return value;
+}
+
 int main() {
-    Request request;
-    read_all(&request, sizeof request);
-    auto params = (FrameParams*)poisoned(request.params_bytes);
-    read_all(params, request.params_bytes);
-    void *input = poisoned(request.input_bytes), *output = poisoned(request.output_bytes);
-    read_all(input, request.input_bytes);
-    params->pixels = (unsigned char*)input + (size_t)params->pixels;  // sent as an offset
-    const int* n = request.arguments;
-    void* scratch = poisoned(request.is_decode ? n[0] : 1);
-    run_grid({(unsigned)request.blocks_x, (unsigned)request.blocks_y}, request.threads, [&] {
-        if (request.is_decode) {
-            decode_nms(params, (float*)input, scratch, (int*)output, n[0], n[1], n[2], n[3]);
-        } else {
-            preprocess(params, (float*)output, n[0], n[1]);
+    std::vector<std::pair<char*, size_t>> buffers(next());
+    for (auto& [start, size] : buffers) size = next(), read_all(start = (char*)malloc(size), size);
+    for (int launches = next(); launches--;) {
+        const auto name = next<std::array<char, 32>>();
+        const auto blocks = next<Index>();
+        const int threads = next();
+        Arguments arguments;
+        for (int count = next(); count--;) {
+            const int kind = next(), value = next(), offset = next();
+            if (kind == INTEGER) arguments.integers.push_back(value);
+            if (kind == FLOAT) arguments.floats.push_back(std::bit_cast<float>(value));
+            if (kind == ADDRESS) arguments.integers.push_back((uint64_t)buffers[value].first + offset);
+            // The first argument's block starts with the frame's address.
+            if (kind == ADDRESS_IN_PARAMS) *(char**)arguments.integers[0] = buffers[value].first + offset;
         }
-    });
-    fwrite(output, 1, request.output_bytes, stdout);
-    free(params), free(input), free(output), free(scratch);
+        launch(name.data(), blocks, threads, arguments);
+    }
+    for (auto [start, size] : buffers) fwrite(start, 1, size, stdout), free(start);
 }

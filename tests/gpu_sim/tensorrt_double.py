@@ -38,6 +38,12 @@ class Severity(enum.IntEnum):
     WARNING = 2
 
 
+class TensorFormat(enum.IntEnum):
+    LINEAR = 0
+    HWC8 = 2
+    CHW32 = 5
+
+
 class ILogger:
     Severity = Severity
 
@@ -87,11 +93,19 @@ def pose_as(version):
     NetworkDefinitionCreationFlag = enum.IntEnum("NetworkDefinitionCreationFlag", creation_flags)
 
     class ITensor:
-        __slots__ = ()
-        dtype = "float32"
+        __slots__ = ("_dtype", "allowed_formats", *(["dynamic_range"] if weak else []))
+
+        def __init__(self, dtype="float32"):
+            self._dtype, self.allowed_formats = dtype, 1 << TensorFormat.LINEAR
+
+        def _set_dtype(self, dtype):
+            self._dtype = dtype
+
+        dtype = property(lambda self: self._dtype, _set_dtype if weak else None)
 
     class ILayer:
         __slots__ = ("_node", "_output_type", "name", *(["precision"] if weak else []))
+        num_outputs = 1
 
         def get_output(self, index):
             return ITensor()
@@ -102,7 +116,10 @@ def pose_as(version):
                 self._output_type = dtype
 
     class INetworkDefinition:
-        __slots__ = ("_flags", "_layers", "_model", "num_layers")
+        __slots__ = ("_flags", "_input", "_layers", "_model", "num_layers")
+
+        def get_input(self, index):
+            return [self._input][index]
 
         def get_layer(self, index):
             return self._layers[index]
@@ -125,6 +142,8 @@ def pose_as(version):
             os.write(2, script.parser_output)
             self._errors = [problem for problem, found in problems.items() if found]
             self._errors += parser_rules.refusals(network._model, release)
+            kind = network._model.graph.input[0].type.tensor_type.elem_type
+            network._input = ITensor(onnx.helper.tensor_dtype_to_np_dtype(kind).name)
             nodes = network._model.graph.node
             network._layers = [layer for node in nodes for layer in _layers_of(node, ILayer)]
             self.num_errors, network.num_layers = len(self._errors), len(network._layers)
@@ -149,7 +168,7 @@ def pose_as(version):
         )
 
         def __init__(self):
-            self._flags, self._cache = {BuilderFlag.TF32}, None
+            self._flags, self._cache, self._workspace = {BuilderFlag.TF32}, None, None
             on = [source for source in TacticSource if major == 8 or source.name in OWN_TACTICS]
             self._tactics = sum(1 << source for source in on)
 
@@ -208,21 +227,26 @@ def pose_as(version):
             script.builds.append(
                 Build(network._model, *settings, config._cache and config._cache._content)
             )
-            if refusal := builder_rules.refusal(network._model.graph, flags, release):
+            given = network._input
+            layouts = [x.name for x in TensorFormat if given.allowed_formats == 1 << x]
+            refusal = builder_rules.input_refusal(given.dtype, layouts, flags, release)
+            if refusal := refusal or builder_rules.refusal(network._model.graph, flags, release):
                 script.logger.log(Severity.ERROR, refusal)
             if refusal or _cancelled(config, script) or script.fails("build_serialized_network"):
                 return None
-            return pickle.dumps((version, network._model.SerializeToString()))
+            return pickle.dumps((version, network._model.SerializeToString(), *layouts))
 
     module = types.ModuleType("tensorrt")
     for member in (
         *(Builder, BuilderFlag, IBuilderConfig, ILayer, ILogger, INetworkDefinition, ITensor),
         *(ITimingCache, MemoryPoolType, NetworkDefinitionCreationFlag, OnnxParser, TacticSource),
+        TensorFormat,
         *runtime_classes(version, script),
         *([IProgressMonitor] if major > 8 else []),
     ):
         setattr(module, member.__name__, member)
-    module.__version__, module.float32, module._script = version, "float32", script
+    module.__version__, module._script = version, script
+    module.float32, module.float16 = "float32", "float16"
     return module
 
 

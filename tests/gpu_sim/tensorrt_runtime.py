@@ -8,7 +8,27 @@ from ctypes import byref, c_int, c_size_t, c_void_p
 import numpy as np
 import onnxruntime
 
+from benchmarks.gpu_check.twins import from_trunk_layout
+
 HOST_FUNCTION = ctypes.CFUNCTYPE(None, c_void_p)
+# The bytes in a value, and what the channels are padded to.
+LAYOUTS = {"LINEAR": (4, 1), "HWC8": (2, 8), "CHW32": (1, 32)}
+INPUT_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16, "tensor(int8)": np.int8}
+
+
+def open_graph(graph):
+    """A function that computes a lowered graph as TensorRT would, and its tensors' shapes."""
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.disable_quant_qdq", "1")
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    (source,), (target,) = session.get_inputs(), session.get_outputs()
+    assert target.type == "tensor(float)"
+
+    def compute(given):
+        return session.run(["grid"], {"image": given.astype(INPUT_TYPES[source.type], "C")})[0]
+
+    return compute, {source.name: source.shape, target.name: target.shape}
 
 
 def cuda(name, *arguments):
@@ -24,27 +44,23 @@ def runtime_classes(version, script):
     class IExecutionContext:
         __slots__ = ("_addresses", "_callback", "_memory", "_session", "_shapes", "_warm")
 
-        def __init__(self, graph, memory):
-            options = onnxruntime.SessionOptions()
-            options.add_session_config_entry("session.disable_quant_qdq", "1")
-            options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-            session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-            tensors = *session.get_inputs(), *session.get_outputs()
-            self._shapes = shapes = {tensor.name: tensor.shape for tensor in tensors}
+        def __init__(self, graph, layout, memory):
+            compute, shapes = open_graph(graph)
+            self._shapes, self._memory, self._warm = shapes, memory, False
             self._addresses = addresses = {}
-            self._memory, self._warm = memory, False
 
-            def view(name):
-                count = math.prod(shapes[name])
-                if not cuda(
-                    "sim_check_device_memory", c_void_p(addresses[name]), c_size_t(4 * count)
-                ):
-                    return np.zeros(shapes[name], np.float32)
-                floats = (ctypes.c_float * count).from_address(addresses[name])
-                return np.ctypeslib.as_array(floats).reshape(shapes[name])
+            def view(name, layout):
+                (_, channels, *sides), (width, multiple) = shapes[name], LAYOUTS[layout]
+                size = width * -(-channels // multiple) * multiple * math.prod(sides)
+                memory = np.zeros(size, np.uint8)
+                if cuda("sim_check_device_memory", c_void_p(addresses[name]), c_size_t(size)):
+                    memory = np.asarray((ctypes.c_uint8 * size).from_address(addresses[name]))
+                if layout == "LINEAR":
+                    return memory.view(np.float32).reshape(shapes[name])
+                return from_trunk_layout(memory, layout, shapes[name])
 
             def run(_):
-                view("grid")[:] = script.distort(session.run(None, {"image": view("image")})[0])
+                view("grid", "LINEAR")[:] = script.distort(compute(view("image", layout)))
 
             self._callback = HOST_FUNCTION(run)
 
@@ -79,7 +95,7 @@ def runtime_classes(version, script):
             if script.fails("create_execution_context"):
                 return None
             allocated = cuda("cuMemAlloc_v2", byref(memory), c_size_t(1024))
-            return IExecutionContext(self._graph, memory) if allocated else None
+            return IExecutionContext(*self._graph, memory) if allocated else None
 
     class Runtime:
         __slots__ = ()
@@ -88,7 +104,7 @@ def runtime_classes(version, script):
             script.start("Runtime", logger)
 
         def deserialize_cuda_engine(self, serialized_engine):
-            built_with, graph = pickle.loads(serialized_engine)
+            built_with, *graph = pickle.loads(serialized_engine)
             if script.fails("deserialize_cuda_engine") or built_with != version:
                 return None
             for warning in script.load_warnings:

@@ -9,12 +9,13 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from benchmarks.gpu_check.cases import make_spec, typical_grid
+from benchmarks.gpu_check.cases import DEMO_EXPORT, make_spec, typical_grid
 from benchmarks.gpu_check.stand_in import FixedGridDetector
 from tests.gpu_sim.control import DESKTOP, OUT_OF_MEMORY
-from tests.helpers import assert_same
+from tests.helpers import assert_same, build_as
 from yolo_edge import Detector, InferenceError, SetupError
 from yolo_edge.media.scenes import make_scene
+from yolo_edge.runtime.cuda import backend
 from yolo_edge.runtime.cuda.backend import FrameLoop
 from yolo_edge.runtime.cuda.device import open_gpu
 
@@ -23,6 +24,13 @@ CONTEXT = {"cuCtxPushCurrent_v2": 1, "cuCtxPopCurrent_v2": 1}
 CAPTURE_CALLS = ("cuStreamBeginCapture_v2", "cuStreamEndCapture", "cuGraphInstantiateWithFlags")
 
 
+@pytest.fixture
+def copying_every_row(monkeypatch):
+    """As for Pillow's rule. `test_thinned_frames.py` has the other way."""
+    monkeypatch.setattr(backend, "rows_worth_thinning_to", lambda *_: None)
+
+
+@pytest.mark.usefixtures("copying_every_row")
 @pytest.mark.parametrize(
     ("wait", "waits"),
     [
@@ -43,6 +51,7 @@ def test_a_frame_is_one_launch_one_wait_and_no_allocation(
     assert calls == {**CONTEXT, **upload, "cuGraphLaunch": 1, **waits}
 
 
+@pytest.mark.usefixtures("copying_every_row")
 def test_buffers_grow_only_for_a_larger_frame_and_nothing_is_captured_again(open_detector, driver):
     detector = open_detector()
     driver.reset()
@@ -69,7 +78,10 @@ def test_a_forgotten_detector_is_freed(engine, device, driver):
 
 
 @pytest.mark.filterwarnings("ignore:CUDA graph capture failed")
-def test_any_call_may_fail_while_opening(engine, device, driver):
+@pytest.mark.parametrize("precision", ["fp32", "int8"])  # whole, and split
+def test_any_call_may_fail_while_opening(precision, device, driver, tmp_path):
+    options = {"backend": "tensorrt", "device": device}
+    engine = build_as(DEMO_EXPORT, tmp_path / "demo.engine", precision, **options)
     driver.reset()
     Detector(engine, device=device, wait="sleep").close()
     releases = ("Free", "Destroy", "Unload", "Pop", "IsCapturing", "sim_")
@@ -130,6 +142,7 @@ def test_another_threads_cuda_calls_during_capture(monkeypatch, recwarn, disturb
     assert bool(recwarn) == breaks
 
 
+@pytest.mark.usefixtures("copying_every_row")
 @pytest.mark.parametrize(
     "call", ["cuMemHostAlloc", "cuMemcpyHtoDAsync_v2", "cuGraphLaunch", "cuStreamQuery"]
 )

@@ -52,7 +52,7 @@ MISALIGNED = "The input tensor shape misaligns with the input kernel shape"
 def test_a_form_that_was_tried(cli, use_tensorrt, monkeypatch, form, precision, version, message):
     use_tensorrt(version)
     form(monkeypatch, import_tensorrt())
-    run = cli("build", f"--{precision}")
+    run = cli("build", f"--{precision}", "--whole")
     if message is None:
         assert run.status == 0
     else:

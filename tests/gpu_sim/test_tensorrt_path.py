@@ -30,7 +30,7 @@ FLAGS = {"fp32": set(), "fp16": FP16_FLAGS, "int8": {*FP16_FLAGS, "INT8"}}
 @pytest.mark.parametrize("precision", FLAGS)
 def test_each_version_gets_its_own_form(cli, use_tensorrt, version, precision):
     script = use_tensorrt(version)
-    assert cli("build", f"--{precision}").status == 0
+    assert cli("build", f"--{precision}", "--whole").status == 0
     (build,) = script.builds
     typed = version.startswith("11")
     has_half = any(t.data_type == TensorProto.FLOAT16 for t in build.model.graph.initializer)
@@ -140,9 +140,9 @@ def test_only_the_parsers_protobuf_warnings_are_dropped():
 def test_a_pin_on_a_fully_connected_layer_covers_its_bias(cli, use_tensorrt, monkeypatch):
     monkeypatch.setattr(layers, "WIDEST_FP16_SUM", 500)  # gemm1 sums 512 products
     script = use_tensorrt()
-    assert cli("build").status == 0
+    assert cli("build", "--whole").status == 0
     monkeypatch.setattr(for_tensorrt, "write_all_as_convolutions", lambda graph: None)
-    assert cli("build").status == 0
+    assert cli("build", "--whole").status == 0
     assert "gemm1" in script.builds[0].pinned
     assert [build.half_pinned for build in script.builds] == [set(), {"gemm1"}]
 

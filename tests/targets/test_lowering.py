@@ -14,6 +14,7 @@ from yolo_edge.runtime.preprocess import float_input
 from yolo_edge.targets.building import open_export
 from yolo_edge.targets.tensorrt import layers
 from yolo_edge.targets.tensorrt.lowering import lower_for_tensorrt
+from yolo_edge.targets.tensorrt.split import Split
 from yolo_edge.targets.tensorrt.target import TensorRtGraph
 from yolo_edge.targets.weights import round_weights, weight_peaks
 
@@ -50,7 +51,7 @@ def test_rounding_keeps_each_kernels_sum_and_the_mean_output(source):
 def test_tensorrts_rules_hold_even_with_a_dead_channel(source, tmp_path, version):
     layer = layers_of(source.graph)[4]
     layer.weight = layer.weight * layer.per_output(np.arange(len(layer.weight)) > 0)
-    lower_for_tensorrt(source.graph, "int8", source.calibration, version > 10)
+    Split.whole(source.graph).lower("int8", source.calibration, version > 10, ())
     save_graph(source.graph, tmp_path / "m.onnx")
     assert quantized_activations(tmp_path / "m.onnx", version) == 5  # the layers of 32 channels up
 

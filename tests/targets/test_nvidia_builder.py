@@ -4,30 +4,40 @@ import re
 
 import pytest
 
-from tests.helpers import build_as, every_case, write_case
+from tests.checkpoints.narrowed import SEEDED_TOLERANCES, write_narrowed_case
+from tests.helpers import CASES, build_as, every_case, write_case
 from tests.paths import unavailable
 from tests.targets.rules import quantized_activations
 from yolo_edge.errors import BuildError
 from yolo_edge.export import export_checkpoint
+from yolo_edge.graph.storage import save_graph
 from yolo_edge.media.images import list_images
+from yolo_edge.targets import check
+from yolo_edge.targets.building import open_export
 from yolo_edge.targets.tensorrt.builder import build_plan
+from yolo_edge.targets.tensorrt.split import Split
+from yolo_edge.targets.tensorrt.target import TensorRtGraph
 
 # These plans carry the text of each kernel, to compile on loading: 8 MB for a ResNet-50.
 KERNEL_SOURCE = re.compile(rb"[\t\n -~]{1024,}")
 
 
 @pytest.fixture
-def plan_megabytes(tmp_path):
+def rtx():
     try:
         import tensorrt_rtx
     except ImportError:
         unavailable("tensorrt-rtx is not installed")
+    return tensorrt_rtx
 
+
+@pytest.fixture
+def plan_megabytes(rtx, tmp_path):
     def build(export, precision, version, without_source=False):
         graph = tmp_path / "graph.onnx"
         if export is not None:
             build_as(export, graph, precision, graph_for=version)
-        plan = build_plan(tensorrt_rtx, graph, precision, (), 8 << 30, tmp_path / "cache")
+        plan = build_plan(rtx, graph, precision, (), 8 << 30, tmp_path / "cache")
         source = sum(map(len, KERNEL_SOURCE.findall(plan))) if without_source else 0
         return (len(plan) - source) / 1e6
 
@@ -67,6 +77,23 @@ def test_other_networks(name, plan_megabytes, shapes_voc, tmp_path):
         assert 0.9 * share * float_megabytes - 1 < weights < share * float_megabytes + 1
     for path in (checkpoint, export, tmp_path / "graph.onnx"):
         path.unlink()
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_each_trunk(name, rtx, shapes_voc, tmp_path, monkeypatch):
+    monkeypatch.setattr(check, "TOLERANCES", SEEDED_TOLERANCES)
+    checkpoint, hints = write_narrowed_case(name, tmp_path)
+    export, trunk, listing = tmp_path / "export.onnx", tmp_path / "trunk.onnx", tmp_path / "few.txt"
+    listing.write_text("\n".join(map(str, list_images(shapes_voc)[:2])))
+    export_checkpoint(checkpoint, export, **hints, calib=listing)
+    for precision in ("fp16", "int8"):
+        source = open_export(export, precision, TensorRtGraph(11))
+        split = Split.of(source.graph, source.overflowing, with_stem=True)
+        (stem, _), _ = split.lower(precision, source.calibration, True, source.overflowing)
+        save_graph(source.graph, trunk)
+        layout = stem and stem.trunk_format
+        plan = build_plan(rtx, trunk, precision, (), 8 << 30, tmp_path / "cache", layout)
+        assert len(plan) > sum(layer.size for layer in source.graph.large_weights().values())
 
 
 def test_the_parsers_own_words_reach_the_user(plan_megabytes, tmp_path):

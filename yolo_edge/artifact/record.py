@@ -16,6 +16,7 @@ from yolo_edge.spec import ModelSpec
 from yolo_edge.text import without_secrets
 
 RECORD_VERSION = 2
+SPLIT_RECORD_VERSION = 3  # so that older releases ask for an upgrade, and only where they must
 PRECISIONS = ("fp32", "fp16", "int8")
 
 
@@ -55,6 +56,8 @@ class Record:
     calibration: tuple[str, ...] = ()  # digests of an INT8 engine's images
     built_for: GpuCapacity | None = None  # version 0.1.0 did not record it
     calib: str | None = None  # what `build --calib` was given
+    ends: tuple[str, ...] = ()  # of "stem" and "head", those that run outside TensorRT
+    whole: bool = False  # whether `build --whole` was given
 
     @property
     def backend(self) -> str:
@@ -73,10 +76,13 @@ class Record:
             words += ["--graph-for", str(self.graph_for)]
         elif self.plan is None:
             words += ["--backend", "cpu"]
+        elif self.whole:
+            words += ["--whole"]
         return shlex.join([*words, "-o", str(engine)])
 
     def to_json(self) -> str:
-        fields = {"format_version": RECORD_VERSION, "backend": self.backend, **asdict(self)}
+        version = SPLIT_RECORD_VERSION if self.ends else RECORD_VERSION
+        fields = {"format_version": version, "backend": self.backend, **asdict(self)}
         return json.dumps(fields, indent=2) + "\n"
 
     def store(self, metadata: dict[str, str]) -> None:
@@ -86,11 +92,11 @@ class Record:
     def from_json(cls, text: str | bytes, origin: Path) -> Record:
         try:
             fields = json.loads(text)
-            if (version := fields["format_version"]) != RECORD_VERSION:
+            if (version := fields["format_version"]) not in (RECORD_VERSION, SPLIT_RECORD_VERSION):
                 fix = "Upgrade yolo-edge." if version > RECORD_VERSION else "Export it again."
                 raise ModelError(
-                    f"{origin} has format version {version!r}, and this release reads version "
-                    f"{RECORD_VERSION}. {fix}"
+                    f"{origin} has format version {version!r}, and this release reads versions "
+                    f"{RECORD_VERSION} and {SPLIT_RECORD_VERSION}. {fix}"
                 )
             built_for = fields.get("built_for")
             return cls(
@@ -103,6 +109,8 @@ class Record:
                 calibration=tuple(map(str, fields["calibration"])),
                 built_for=None if built_for is None else GpuCapacity(**built_for),
                 calib=fields.get("calib") and str(fields["calib"]),
+                ends=tuple(map(str, fields.get("ends", ()))),
+                whole=bool(fields.get("whole")),
             )
         except ModelError:
             raise

@@ -46,6 +46,14 @@ def build(
         Backend,
         typer.Option(help="What runs the engine. auto is TensorRT if there is an NVIDIA GPU."),
     ] = Backend.auto,
+    whole: Annotated[
+        bool,
+        typer.Option(
+            "--whole",
+            help="Give TensorRT the whole network, for a plain plan that Triton or DeepStream can "
+            "load.",
+        ),
+    ] = False,
     graph_for: Annotated[
         Optional[int],
         typer.Option(
@@ -68,6 +76,7 @@ def build(
         int8=int8,
         calib=calib,
         backend=backend.value,
+        whole=whole,
         graph_for=graph_for,
         device=device,
         output=output,

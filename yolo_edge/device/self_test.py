@@ -10,7 +10,7 @@ from yolo_edge.runtime.cuda.backend import NON_BLOCKING
 from yolo_edge.runtime.cuda.buffers import FrameBuffers
 from yolo_edge.runtime.cuda.device import Gpu
 from yolo_edge.runtime.cuda.kernels.launch import Kernels
-from yolo_edge.runtime.cuda.kernels.layout import FrameDescription
+from yolo_edge.runtime.cuda.kernels.layout import FrameDescription, ImageFormat
 from yolo_edge.runtime.decode import decode
 from yolo_edge.runtime.detector import DEFAULT_THRESHOLDS
 from yolo_edge.runtime.frames import COLOR_ORDERS
@@ -46,14 +46,15 @@ def _disagreeing(gpu: Gpu) -> str | None:
         cuda.pagelocked_empty(s, np.float32) for s in (SPEC.input_shape, SPEC.grid_shape)
     )
     grid[:] = np.random.default_rng(0).random(SPEC.grid_shape) ** 2
-    address, order = buffers.place(frame, COLOR_ORDERS["bgr"])
+    address, order, _ = buffers.place(frame, COLOR_ORDERS["bgr"])
     kernels.describe_frame(
         FrameDescription(address, WIDTH, HEIGHT, 3 * WIDTH, order, DEFAULT_THRESHOLDS)
     )
-    kernels.enqueue_preprocess()
-    cuda.memcpy_dtoh_async(image, kernels.image, stream)
-    cuda.memcpy_htod_async(kernels.grid, grid, stream)
-    kernels.enqueue_decode()
+    device_image, device_grid = cuda.mem_alloc(image.nbytes), cuda.mem_alloc(grid.nbytes)
+    kernels.enqueue_preprocess(int(device_image), ImageFormat())
+    cuda.memcpy_dtoh_async(image, device_image, stream)
+    cuda.memcpy_htod_async(device_grid, grid, stream)
+    kernels.enqueue_decode(int(device_grid))
     stream.synchronize()
     if not np.allclose(image, float_input(frame, SPEC), rtol=0, atol=1.5 / 255):
         return "preprocessing"

@@ -25,6 +25,8 @@ class BuildResult:
     backend: str
     """What runs it: "tensorrt" or "cpu". A `graph_for` file runs on the CPU."""
     precision: str
+    ends: tuple[str, ...]
+    """Of "stem" and "head", those that yolo-edge's own kernels run around TensorRT."""
     probe_error: float | None
     """Its error on the probe frames, as a fraction. None if nothing here can run the file."""
     agreement: Agreement | None = field(repr=False)
@@ -46,6 +48,7 @@ def build(
     int8: bool = False,
     calib: PathLike | None = None,
     backend: str = "auto",
+    whole: bool = False,
     graph_for: int | None = None,
     device: int = 0,
     output: PathLike | None = None,
@@ -61,6 +64,7 @@ def build(
         calib: a folder or list of images for INT8. By default, the calibration that the export
             holds, or else the images in `calib/`.
         backend: "tensorrt", "cpu", or "auto" for TensorRT wherever there is an NVIDIA GPU.
+        whole: give TensorRT the whole network, for a plain plan that Triton or DeepStream can load.
         graph_for: 8, 10 or 11, to write the ONNX graph for that TensorRT. It needs no GPU.
         device: the GPU's index.
         output: the file to write. By default it is in `engines/`.
@@ -81,11 +85,13 @@ def build(
         require("onnx", "tensorrt" if backend == "tensorrt" else "cpu")
         from yolo_edge.engines.pipeline import build_engine, choose_target
 
-        target = choose_target(backend, graph_for, device)
+        target = choose_target(backend, graph_for, device, whole)
         precision = asked[0] if asked else target.default_precision
         path = optional_path(output) or ENGINES / f"{export.stem}.{precision}{target.suffix}"
-        built = build_engine(export, precision, target, path, optional_path(calib))
+        built = build_engine(export, precision, target, path, optional_path(calib), whole)
     flags = built.trtexec_flags
     command = None if flags is None else ["trtexec", f"--onnx={path}", *flags]
     outcome = built.probe_error, built.agreement, command
-    return BuildResult(path, built.record.backend, precision, *outcome, tuple(notes))
+    return BuildResult(
+        path, built.record.backend, precision, built.record.ends, *outcome, tuple(notes)
+    )

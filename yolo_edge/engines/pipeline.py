@@ -9,8 +9,9 @@ from yolo_edge.artifact.metadata import CALIBRATION_KEY
 from yolo_edge.artifact.onnx_file import read_metadata
 from yolo_edge.artifact.record import Record, record_path
 from yolo_edge.artifact.workspace import CALIBRATION_IMAGES
-from yolo_edge.errors import InputError, ModelError
+from yolo_edge.errors import BuildError, InputError, ModelError, SetupError
 from yolo_edge.files import check_outputs
+from yolo_edge.graph.storage import load_graph
 from yolo_edge.media.images import list_images
 from yolo_edge.progress import say
 from yolo_edge.runtime.cuda.driver import gpu_count
@@ -19,18 +20,20 @@ from yolo_edge.targets.cpu.target import CpuTarget
 from yolo_edge.targets.target import Target
 from yolo_edge.targets.tensorrt.target import TensorRtGraph, TensorRtPlan
 
+SPLIT_FAILED = "The split engine failed:"
 
-def choose_target(backend: str, graph_for: int | None, device: int) -> Target:
+
+def choose_target(backend: str, graph_for: int | None, device: int, whole: bool) -> Target:
     if graph_for is not None:
         return TensorRtGraph(int(graph_for))
     if backend == "auto" and gpu_count() == 0:
         say("There is no NVIDIA GPU, so this engine is for the CPU.")
         return CpuTarget()
-    return CpuTarget() if backend == "cpu" else TensorRtPlan(device)
+    return CpuTarget() if backend == "cpu" else TensorRtPlan(device, whole)
 
 
 def build_engine(
-    export: Path, precision: str, target: Target, output: Path, calib: Path | None
+    export: Path, precision: str, target: Target, output: Path, calib: Path | None, whole: bool
 ) -> CheckedEngine:
     """Everything that can be refused is, before the export's weights are loaded."""
     outputs = [output, record_path(output), *target.prepare(output)]
@@ -42,8 +45,16 @@ def build_engine(
     if images:
         say(f"Calibrating on {len(images)} images from {folder}.")
     source = open_export(export, precision, target, images)
-    source.record = replace(source.record, calib=None if calib is None else str(calib))
-    return write_checked(source, target, output)
+    source.record = replace(source.record, calib=None if calib is None else str(calib), whole=whole)
+    try:
+        return write_checked(source, target, output)
+    except (BuildError, ModelError, SetupError) as error:
+        if (plainer := target.fall_back()) is None:
+            raise
+        say(f"{SPLIT_FAILED} {error}\nBuilding a whole one instead, as --whole does.")
+    source.graph = load_graph(export)
+    source.graph.metadata.clear()
+    return write_checked(source, plainer, output)
 
 
 def _record_of(export: Path) -> Record:

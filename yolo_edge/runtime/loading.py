@@ -16,6 +16,6 @@ def open_backend(model: Path, resources: Resources) -> Backend:
         return CpuBackend(model, record, resources)
 
     from yolo_edge.runtime.cuda.backend import GpuBackend
-    from yolo_edge.runtime.tensorrt.plan import PlanEngine
+    from yolo_edge.runtime.tensorrt.plan import open_engine
 
-    return GpuBackend(record, resources, lambda gpu: PlanEngine(model, record, gpu))
+    return GpuBackend(record, resources, lambda gpu: open_engine(model, record, gpu))

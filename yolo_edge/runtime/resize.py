@@ -19,6 +19,8 @@ SHIFTS = {
     "darknet": (0, 2 * WEIGHT_BITS - 16),
 }
 
+Rows = NDArray[np.intp]
+
 
 class Placement(NamedTuple):
     """The input's pixels that the frame covers."""
@@ -76,6 +78,14 @@ def tap_table(rule: str, source: int, target: int) -> NDArray[np.int32]:
     weights = (1 - np.abs(taps - centres) / radius) * (taps <= last)
     weights /= weights.sum(axis=1, keepdims=True)  # which also gives each rule's border
     return np.hstack([first, last, weights * 2**WEIGHT_BITS + 0.5]).astype(np.int32)
+
+
+@lru_cache(maxsize=32)
+def rows_read(rule: str, source: int, target: int) -> Rows:
+    """The source rows that the rule gives any weight. Only Pillow's always reads them all."""
+    first, last = tap_table(rule, source, target)[:, :2].T
+    depth = np.bincount(first, minlength=source + 1) - np.bincount(last + 1, minlength=source + 1)
+    return np.flatnonzero(depth.cumsum())
 
 
 def largest_table_bytes(most_source: int, target: int) -> int:

@@ -1,8 +1,8 @@
-"""A calibration, as a table for the user."""
+"""What a build has decided, for the user."""
 
 from __future__ import annotations
 
-from typing import Collection
+from typing import Collection, Mapping, Sequence
 
 from rich import box
 from rich.table import Column, Table
@@ -12,6 +12,18 @@ from yolo_edge.graph.graph import Graph
 from yolo_edge.graph.layers import layers_of
 from yolo_edge.progress import say
 from yolo_edge.targets.target import Target
+
+RUNNERS = {"stem": "yolo-edge's stem", "trunk": "TensorRT", "head": "yolo-edge's head"}
+
+
+def show_stages(stages: Mapping[str, Sequence[str]]) -> None:
+    """`stages` has the names of each stage's layers."""
+    parts = [
+        f"{' and '.join(names) if len(names) < 3 else f'{names[0]} to {names[-1]}'} "
+        f"in {RUNNERS[stage]}"
+        for stage, names in stages.items()
+    ]
+    say(f"The engine runs {', then '.join(parts) or 'wholly in TensorRT'}.")
 
 
 def show_calibration(

@@ -47,5 +47,8 @@ class Target(CalibrationTarget, Protocol):
     ) -> dict[str, str]:
         """For each layer of an INT8 engine: "INT8", or what it runs in instead, and why."""
 
+    def fall_back(self) -> Target | None:
+        """After `write` or its check has failed: a plainer target that may still work."""
+
     def write(self, source: BuildInput, scratch: Path, output: Path) -> Written:
         """Lower the graph and write the engine to `scratch`. It will be moved to `output`."""

@@ -91,6 +91,31 @@ CUresult cuCtxPushCurrent(CUcontext context) CALL({
     context_stack.push_back(context);
 })
 
+CUresult cuCtxSetCurrent(CUcontext context) CALL({ current_context(), context_stack.back() = context; })
+
+// A green context is the device's own one here.
+CUresult cuDeviceGetDevResource(CUdevice, CUdevResource* whole, CUdevResourceType type) CALL({
+    require(type == CU_DEV_RESOURCE_TYPE_SM, "a resource that is not simulated");
+    whole->type = type;
+})
+
+CUresult cuDevSmResourceSplitByCount(CUdevResource* parts, unsigned* count, const CUdevResource* whole,
+                                     CUdevResource*, unsigned, unsigned least) CALL({
+    require(*count == 1 && least && whole->type == CU_DEV_RESOURCE_TYPE_SM, "a split that is not simulated");
+    *parts = *whole;
+})
+
+CUresult cuDevResourceGenerateDesc(CUdevResourceDesc* description, CUdevResource* parts, unsigned) CALL({
+    *description = (CUdevResourceDesc)parts;
+})
+
+CUresult cuGreenCtxCreate(CUgreenCtx* green, CUdevResourceDesc description, CUdevice device, unsigned flags) CALL({
+    require(description && flags == CU_GREEN_CTX_DEFAULT_STREAM, "a green context needs these");
+    *green = (CUgreenCtx)&driver.contexts[device];
+})
+
+CUresult cuCtxFromGreenCtx(CUcontext* context, CUgreenCtx green) CALL({ *context = (CUcontext)green; })
+
 CUresult cuCtxPopCurrent(CUcontext* context) CALL({
     *context = current_context();
     context_stack.pop_back();

@@ -5,10 +5,15 @@
 #include "../cuda_on_cpu.h"
 #include "state.h"
 
+struct Parameter {
+    size_t offset, size;
+    bool is_float;
+};
+
 struct CUfunc_st {
     std::string name;
     CUmodule module;
-    std::vector<size_t> offsets;
+    std::vector<Parameter> parameters;
     size_t parameter_bytes = 0;
     unsigned max_threads = 1024;
 };
@@ -20,16 +25,16 @@ struct CUmod_st : Resource {
 static void parse_ptx(CUmodule module, const char* text) {
     std::istringstream lines(text);
     CUfunc_st* entry = nullptr;
-    char name[64];
+    char name[64], type;
     for (std::string line; getline(lines, line);) {
         unsigned a, b;
         if (sscanf(line.c_str(), ".version %u.%u", &a, &b) == 2) {
             require(10 * a + b <= 74, "PTX newer than CUDA 11.4", CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
         } else if (sscanf(line.c_str(), ".visible .entry %63[^(]", name) == 1) {
             entry = &(module->functions[name] = {name, module});
-        } else if (entry && sscanf(line.c_str(), " .param .%*c%u", &a) == 1) {
+        } else if (entry && sscanf(line.c_str(), " .param .%c%u", &type, &a) == 2) {
             const size_t size = a / 8, offset = (entry->parameter_bytes + size - 1) / size * size;
-            entry->offsets.push_back(offset);
+            entry->parameters.push_back({offset, size, type == 'f'});
             entry->parameter_bytes = offset + size;
         } else if (entry && sscanf(line.c_str(), ".maxntid %u", &a) == 1) {
             entry->max_threads = a;
@@ -37,32 +42,41 @@ static void parse_ptx(CUmodule module, const char* text) {
     }
 }
 
+// How far the two kernels around the network reach. The sanitizers watch the others.
+static void check_extents(const std::string& kernel, const std::vector<uint64_t>& given) {
+    const auto reaches = [&](int i, size_t bytes) { require_on_device((void*)given[i], bytes); };
+    if (kernel == "preprocess") {
+        reaches(0, sizeof(FrameParams));
+        const auto params = (FrameParams*)given[0];
+        const int* tables = (int*)(params + 1) + params->inner_width * params->x_stride;
+        const size_t rows = tables[(params->inner_height - 1) * params->y_stride + 1] + 1;
+        require_on_device(params->pixels, (params->pitch * rows + 15) / 16 * 16);
+        const int width = given[2], height = given[3], border = given[4];
+        reaches(1, border < 0 ? 12 * width * height : 8 * (width + 2 * border) * (height + 2 * border));
+    } else if (kernel == "decode_nms") {
+        const int side = given[5], boxes = given[6], classes = given[7];
+        reaches(0, sizeof(FrameParams)), reaches(1, 4 * side * side * (5 * boxes + classes));
+        reaches(2, given[4]), reaches(3, 16 + 24 * side * side * boxes * classes);
+    }
+}
+
 // The arguments are copied here, so a captured launch keeps the ones that it was given.
-static Work bind_launch(const CUfunc_st& function, Index blocks, unsigned threads, std::string arguments) {
+static Work bind_launch(const CUfunc_st& function, Index blocks, unsigned threads, std::string packed) {
     return [=] {
         usable(function.module);
-        auto number = [&](int i) { return *(const int*)&arguments[function.offsets.at(i)]; };
-        auto pointer = [&](int i, size_t bytes) {
-            void* address = *(void* const*)&arguments[function.offsets.at(i)];
-            require_on_device(address, bytes);
-            return address;
-        };
-        auto params = (FrameParams*)pointer(0, sizeof(FrameParams));
-        Work kernel;
-        if (function.name == "preprocess") {
-            const int width = number(2), height = number(3);
-            const size_t frame_bytes = (size_t)params->pitch * params->height;
-            require_on_device(params->pixels, (frame_bytes + 15) / 16 * 16);
-            kernel = std::bind(preprocess, params, (float*)pointer(1, 12 * width * height), width, height);
-        } else {
-            const int scratch = number(4), side = number(5), boxes = number(6), classes = number(7);
-            auto grid = (float*)pointer(1, 4 * side * side * (5 * boxes + classes));
-            auto results = (int*)pointer(3, 16 + 24 * side * side * boxes * classes);
-            kernel = std::bind(decode_nms, params, grid, pointer(2, scratch), results, scratch, side,
-                               boxes, classes);
+        Arguments arguments;
+        for (auto [offset, size, is_float] : function.parameters) {
+            const char* value = &packed[offset];
+            if (is_float) {
+                arguments.floats.push_back(*(float*)value);
+            } else {
+                arguments.integers.push_back(size == 8 ? *(uint64_t*)value : *(int*)value);
+                if (size == 8) require_on_device(*(void**)value, 1);
+            }
         }
+        check_extents(function.name, arguments.integers);
         try {
-            run_grid(blocks, threads, kernel);
+            launch(function.name.c_str(), blocks, threads, arguments);
         } catch (const std::runtime_error& error) {
             require(false, error.what(), CUDA_ERROR_LAUNCH_FAILED);
         }

@@ -85,7 +85,7 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) CAL
 CUresult cuEventCreate(CUevent* event, unsigned) CALL({ *event = adopt(new CUevent_st); })
 CUresult cuEventDestroy(CUevent event) CALL({ destroy(event); })
 CUresult cuEventRecord(CUevent event, CUstream stream) CALL({ usable(event)->stream = usable(stream); })
-CUresult cuEventElapsedTime(float* time, CUevent, CUevent) CALL({ *time = 0; })
+CUresult cuEventElapsedTime(float* time, CUevent, CUevent) CALL({ *time = 1; })
 
 CUresult cuEventSynchronize(CUevent event) CALL({
     if (CUstream stream = std::exchange(usable(event)->stream, nullptr)) finish(usable(stream));

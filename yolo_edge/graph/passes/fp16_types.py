@@ -1,7 +1,8 @@
 """Writing FP16 into a graph's types, for TensorRT 11, which has no builder flag for it.
 
 Requires: every other pass, as they expect FP32 weights; and opset 19 if the graph has Q/DQ.
-Ensures: only the named nodes compute in FP32, with a Cast wherever the two types meet.
+Ensures: only the named nodes compute in FP32, with a Cast wherever the two types meet. The
+output stays FP32.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ from yolo_edge.graph.graph import Graph, operation
 
 
 def convert_to_half(graph: Graph, fp32_nodes: Collection[str]) -> None:
-    types = {graph.input.name: TensorProto.FLOAT}  # of the float activations
+    types = {graph.input.name: graph.input.type.tensor_type.elem_type}  # of the float activations
     casts = set()
     for node in list(graph.nodes):
         half = node.name not in fp32_nodes and node.op_type != "Cast"
@@ -33,3 +34,8 @@ def convert_to_half(graph: Graph, fp32_nodes: Collection[str]) -> None:
                 node.input[index] = converted
         if node.op_type != "QuantizeLinear":
             types.update(dict.fromkeys(node.output, wanted))
+    for name in (output.name for output in graph.outputs):
+        if types[name] == TensorProto.FLOAT16:
+            producer = next(node for node in graph.nodes if name in node.output)
+            producer.output[list(producer.output).index(name)] = f"{name}.fp16"
+            graph.nodes.append(operation("Cast", [f"{name}.fp16"], name, to=TensorProto.FLOAT))

@@ -1,22 +1,24 @@
-"""The GPU backend: preprocess, engine and decode in one captured graph, with one wait a frame."""
+"""The GPU backend: preprocess, network and decode in one captured graph, with one wait a frame."""
 
 from __future__ import annotations
 
 import warnings
 from contextlib import suppress
 from functools import partial
-from typing import Any, Callable, Protocol, TypeVar
+from typing import Callable, Tuple, TypeVar
 
 import numpy as np
 
+from yolo_edge.artifact.ends import Ends
 from yolo_edge.artifact.record import Record
 from yolo_edge.errors import InferenceError, SetupError
 from yolo_edge.runtime.backend import Checked, Resources, Steps
-from yolo_edge.runtime.cuda.buffers import FrameBuffers
+from yolo_edge.runtime.cuda.buffers import FrameBuffers, Placed
 from yolo_edge.runtime.cuda.device import Gpu, open_gpu
 from yolo_edge.runtime.cuda.driver import CapturedGraph, DriverError, spin_on_stream
 from yolo_edge.runtime.cuda.kernels.launch import Kernels
-from yolo_edge.runtime.cuda.kernels.layout import FrameDescription
+from yolo_edge.runtime.cuda.kernels.layout import FrameDescription, rows_worth_thinning_to
+from yolo_edge.runtime.cuda.network import Network, Trunk
 from yolo_edge.runtime.decode import Floats, Thresholds
 from yolo_edge.runtime.detections import Detections
 from yolo_edge.runtime.frames import COLOR_ORDERS, ColorOrder, DeviceFrame, Frame
@@ -24,20 +26,13 @@ from yolo_edge.runtime.frames import COLOR_ORDERS, ColorOrder, DeviceFrame, Fram
 NON_BLOCKING = 1  # CU_STREAM_NON_BLOCKING: never waits on the default stream that torch uses
 
 T = TypeVar("T")
-
-
-class Engine(Protocol):
-    def bind(self, image: int, grid: int) -> None: ...
-
-    def enqueue(self, stream: Any) -> None: ...
+LoadEngine = Callable[[Gpu], Tuple[Trunk, Ends]]
 
 
 class GpuBackend:
     """Makes the context current around the frame loop, and turns CUDA's errors into ours."""
 
-    def __init__(
-        self, record: Record, resources: Resources, load_engine: Callable[[Gpu], Engine]
-    ) -> None:
+    def __init__(self, record: Record, resources: Resources, load_engine: LoadEngine) -> None:
         self.record = record
         self.gpu = open_gpu(resources.device)
         self.hardware = self.gpu.name
@@ -86,18 +81,15 @@ class GpuBackend:
 class FrameLoop:
     """Owns everything on the device. Every call needs the context current."""
 
-    def __init__(
-        self, gpu: Gpu, record: Record, spin: bool, load_engine: Callable[[Gpu], Engine]
-    ) -> None:
+    def __init__(self, gpu: Gpu, record: Record, spin: bool, load_engine: LoadEngine) -> None:
         self._cuda = cuda = gpu.cuda
         self._spec = record.spec
         self.stream = cuda.Stream(NON_BLOCKING)
         sleep_flags = cuda.event_flags.BLOCKING_SYNC | cuda.event_flags.DISABLE_TIMING
         self._sleeper = None if spin else cuda.Event(sleep_flags)
-        self._engine = load_engine(gpu)
+        self.network = Network(gpu, self.stream, record.spec, *load_engine(gpu))
         self.frames = FrameBuffers(gpu, self.stream)
         self.kernels = Kernels(gpu, record.spec, self.stream)
-        self._engine.bind(int(self.kernels.image), int(self.kernels.grid))
         self._in_flight = False
         self._graph: CapturedGraph | None = None
         # TensorRT finishes its set-up on its first enqueue, which must not be captured.
@@ -136,15 +128,21 @@ class FrameLoop:
 
         enqueues: dict[str, Callable[[], None]] = {
             "copy": partial(self._load, frame, order, thresholds),
-            "preprocess": self.kernels.enqueue_preprocess,
-            "network": lambda: self._engine.enqueue(self.stream),
-            "decode": self.kernels.enqueue_decode,
+            "preprocess": self.enqueue_preprocess,
+            "network": lambda: self.network.enqueue(self.stream),
+            "decode": self.enqueue_decode,
         }
         return {name: partial(waited, enqueue) for name, enqueue in enqueues.items()}
 
+    def enqueue_preprocess(self) -> None:
+        self.kernels.enqueue_preprocess(self.network.image, self.network.image_format)
+
+    def enqueue_decode(self) -> None:
+        self.kernels.enqueue_decode(self.network.grid)
+
     def last_grid(self) -> Floats:
         grid = np.empty(self._spec.grid_shape, np.float32)
-        self._cuda.memcpy_dtoh(grid, self.kernels.grid)
+        self._cuda.memcpy_dtoh(grid, self.network.grid)
         return grid
 
     def close(self) -> None:
@@ -155,7 +153,9 @@ class FrameLoop:
             self._graph.destroy()
         # pycuda and TensorRT free an object when it is dropped, and an old traceback may still
         # hold its owner.
-        for owner in (self._engine, self.kernels, self.frames, self):
+        self.network.close()
+        self.frames.close()
+        for owner in (self.kernels, self):
             vars(owner).clear()
 
     def _load(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> None:
@@ -164,17 +164,19 @@ class FrameLoop:
         self._in_flight = True
         height, width = frame.shape[:2]
         if isinstance(frame, DeviceFrame):
-            address, pitch = self.frames.accept(frame), frame.pitch(order)
+            placed, pitch = Placed(self.frames.accept(frame), order), frame.pitch(order)
         else:
-            (address, order), pitch = self.frames.place(frame, order), width * order.channels
+            rows = rows_worth_thinning_to(self._spec, width, height)
+            placed, pitch = self.frames.place(frame, order, rows), width * order.channels
+        address, order, thinned = placed
         self.kernels.describe_frame(
-            FrameDescription(address, width, height, pitch, order, thresholds)
+            FrameDescription(address, width, height, pitch, order, thresholds, thinned)
         )
 
     def _enqueue(self) -> None:
-        self.kernels.enqueue_preprocess()
-        self._engine.enqueue(self.stream)
-        self.kernels.enqueue_decode()
+        self.enqueue_preprocess()
+        self.network.enqueue(self.stream)
+        self.enqueue_decode()
 
     def _wait(self) -> None:
         if self._sleeper is None:

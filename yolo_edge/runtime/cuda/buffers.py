@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import weakref
-from typing import Any
+from typing import Any, Iterable, Iterator, NamedTuple
 
 import cv2
 import numpy as np
@@ -12,12 +12,20 @@ import numpy as np
 from yolo_edge.errors import FrameError
 from yolo_edge.runtime.cuda.device import Gpu
 from yolo_edge.runtime.cuda.driver import device_of, wait_for_stream
+from yolo_edge.runtime.cuda.row_copier import RowCopier
 from yolo_edge.runtime.frames import ColorOrder, DeviceFrame, Frame
+from yolo_edge.runtime.resize import Rows
 from yolo_edge.runtime.turns import never_destroy
 
 VECTOR_BYTES = 16  # the preprocessing kernel reads whole vectors, also across a frame's end
 MOST_READ_IN_PLACE = 1 << 20  # up to here, reading across PCIe is quicker than an upload
 PIECE_BYTES = 4 << 20  # one piece of a frame is uploaded while the next is copied
+
+
+class Placed(NamedTuple):
+    address: int
+    order: ColorOrder
+    thinned: bool = False
 
 
 def mapped_array(gpu: Gpu, size: int) -> tuple[Frame, int]:
@@ -35,6 +43,7 @@ class FrameBuffers:
         self._staging, self._staging_address = np.empty(0, np.uint8), 0
         self._device: Any = None
         self._device_size = 0
+        self._copier = RowCopier()
 
     def lend(self, shape: tuple[int, ...]) -> Frame:
         size = math.prod(shape)
@@ -57,41 +66,64 @@ class FrameBuffers:
             wait_for_stream(frame.stream)
         return frame.address
 
-    def place(self, frame: Frame, order: ColorOrder) -> tuple[int, ColorOrder]:
-        """The frame's address and order on the GPU, once the stream reaches this point."""
-        lent = self._lent.get(id(frame))
-        pinned, address = lent or self._staging_for(frame)
-        if self._gpu.integrated or frame.size <= MOST_READ_IN_PLACE:
-            return address, order if lent else _copy(frame, order, pinned)
+    def place(self, frame: Frame, order: ColorOrder, rows: Rows | None = None) -> Placed:
+        """Where the frame is, once the stream gets here. If it is copied, `rows` are enough."""
+        self._copier.settle()
+        pieces: Iterable[slice] = [slice(0, len(frame))]
+        if lent := self._lent.get(id(frame)):
+            (pinned, address), rows = lent, None
+        elif rows is None:
+            pinned, address = self._staging_for(frame.shape)
+            step = PIECE_BYTES // frame[0].size if self._must_upload(pinned) else len(frame)
+            pieces = _copy_in_pieces(frame, order, pinned, step)
+            order = order._replace(offsets=order.offsets[::-1]) if _swaps(frame, order) else order
+        else:
+            pinned, address = self._staging_for((len(rows), *frame.shape[1:]))
+            pieces = self._copier.copy(frame, rows, pinned)
+        if uploads := self._must_upload(pinned):
+            address = self._device_for(pinned)
+        for piece in pieces:
+            if uploads:
+                start = address + piece.start * pinned[0].size
+                self._gpu.cuda.memcpy_htod_async(start, pinned[piece], self._stream)
+        return Placed(address, order, thinned=rows is not None)
+
+    def close(self) -> None:
+        self._copier.stop()
+        vars(self).clear()
+
+    def _must_upload(self, pinned: Frame) -> bool:
+        return not self._gpu.integrated and pinned.size > MOST_READ_IN_PLACE
+
+    def _device_for(self, frame: Frame) -> int:
         if frame.size > self._device_size:
             self._device = self._gpu.cuda.mem_alloc(frame.size + VECTOR_BYTES)
             self._device_size = frame.size
-        address, pitch = int(self._device), frame.size // len(frame)
-        step = len(frame) if lent else PIECE_BYTES // pitch
-        for top in range(0, len(frame), step):
-            rows = slice(top, top + step)
-            placed = order if lent else _copy(frame[rows], order, pinned[rows])
-            self._gpu.cuda.memcpy_htod_async(address + top * pitch, pinned[rows], self._stream)
-        return address, placed
+        return int(self._device)
 
-    def _staging_for(self, frame: Frame) -> tuple[Frame, int]:
-        size = frame.size
+    def _staging_for(self, shape: tuple[int, ...]) -> tuple[Frame, int]:
+        size = math.prod(shape)
         if size + VECTOR_BYTES > self._staging.size:
             self._staging, self._staging_address = mapped_array(self._gpu, size + VECTOR_BYTES)
-        return self._staging[:size].reshape(frame.shape), self._staging_address
+        return self._staging[:size].reshape(shape), self._staging_address
 
 
-def _copy(frame: Frame, order: ColorOrder, target: Frame) -> ColorOrder:
+def _swaps(frame: Frame, order: ColorOrder) -> bool:
     """One core copies a large frame too slowly. OpenCV uses all of them, if it may swap R and B."""
-    if (
-        order.channels < 3
-        or frame.strides[1:] != (order.channels, 1)
-        or frame.strides[0] < frame[0].size
-    ):
-        np.copyto(target, frame)
-        return order
-    cv2.cvtColor(frame, cv2.COLOR_BGR2RGB if order.channels == 3 else cv2.COLOR_BGRA2RGBA, target)
-    return order._replace(offsets=order.offsets[::-1])
+    is_packed = frame.strides[1:] == (order.channels, 1) and frame.strides[0] >= frame[0].size
+    return order.channels >= 3 and is_packed
+
+
+def _copy_in_pieces(frame: Frame, order: ColorOrder, target: Frame, step: int) -> Iterator[slice]:
+    """Gives each piece of `target` once it is written."""
+    swap = cv2.COLOR_BGR2RGB if order.channels == 3 else cv2.COLOR_BGRA2RGBA
+    for top in range(0, len(frame), step):
+        piece = slice(top, top + step)
+        if _swaps(frame, order):
+            cv2.cvtColor(frame[piece], swap, target[piece])
+        else:
+            np.copyto(target[piece], frame[piece])
+        yield piece
 
 
 def _free(gpu: Gpu, allocation: Any) -> None:

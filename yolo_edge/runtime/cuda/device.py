@@ -26,7 +26,8 @@ class Gpu:
         try:
             self.cuda.init()
             device = self.cuda.Device(index)
-            major, minor = device.compute_capability()
+            self.capability: tuple[int, int] = device.compute_capability()
+            major, minor = self.capability
             self.name = f"{device.name()} (sm_{major}{minor})"
             self.integrated = bool(device.get_attribute(self.cuda.device_attribute.INTEGRATED))
             self.multiprocessors: int = device.get_attribute(

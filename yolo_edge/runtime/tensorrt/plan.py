@@ -1,12 +1,14 @@
-"""A TensorRT plan, checked against its record and made ready to enqueue."""
+"""An engine file, checked against its record, with its TensorRT plan made ready to enqueue."""
 
 from __future__ import annotations
 
-import hashlib
 import warnings
+from io import BufferedReader
 from pathlib import Path
 from typing import Any
 
+from yolo_edge.artifact.ends import Ends
+from yolo_edge.artifact.engine_file import engine_digest, read_engine
 from yolo_edge.artifact.record import GpuCapacity, PlanOrigin, Record, record_path
 from yolo_edge.errors import InferenceError, ModelError
 from yolo_edge.runtime.cuda.device import Gpu
@@ -23,53 +25,64 @@ from yolo_edge.spec import INPUT_NAME, OUTPUT_NAME
 OTHER_DEVICE = "across different models of devices"  # in TensorRT's warning, from 8.5 to 10
 
 
-def origin_of(plan: bytes | memoryview, trt: Any, gpu: Gpu) -> PlanOrigin:
-    return PlanOrigin(trt.__version__, gpu.name, hashlib.sha256(plan).hexdigest())
+def origin_of(engine: BufferedReader, trt: Any, gpu: Gpu) -> PlanOrigin:
+    return PlanOrigin(trt.__version__, gpu.name, engine_digest(engine))
 
 
 def capacity_of(gpu: Gpu) -> GpuCapacity:
     return GpuCapacity(gpu.multiprocessors, power_mode() if gpu.integrated else None)
 
 
-class PlanEngine:
-    def __init__(self, path: Path, record: Record, gpu: Gpu) -> None:
-        trt = import_tensorrt()
-        plan = path.read_bytes()
-        fix = f"Rebuild it on this machine: {record.rebuild_command(path)}"
-        built, here = record.plan, origin_of(plan, trt, gpu)
-        if built is None or built.sha256 != here.sha256:
-            raise ModelError(
-                f"{path} is cut short, or is not the plan that {record_path(path).name} "
-                f"describes. {fix}"
-            )
-        if built != here:
-            raise ModelError(
-                f"{path} was built with TensorRT {built.tensorrt} on {built.gpu}, but this is "
-                f"TensorRT {here.tensorrt} on {here.gpu}. {fix}"
-            )
+def open_engine(path: Path, record: Record, gpu: Gpu) -> tuple[Plan, Ends]:
+    trt = import_tensorrt()
+    fix = f"Rebuild it on this machine: {record.rebuild_command(path)}"
+    with path.open("rb") as file:
+        _check_origin(path, record.plan, origin_of(file, trt, gpu), fix)
         if record.built_for is not None:
             _check_capacity(path, record.built_for, gpu, fix)
-        # Each object keeps its maker alive, so the context alone holds all three.
-        runtime = start(trt.Runtime, fresh_logger(trt))
-        engine = runtime.deserialize_cuda_engine(plan)
-        self._context: Any = None if engine is None else engine.create_execution_context()
-        if self._context is None:
-            raise ModelError(
-                f"{path} could not be loaded. {logged_cause()}. Free GPU memory if short. {fix}"
-            )
-        # Without a count, TensorRT's warning is all there is. It also comes for harmless changes.
-        if record.built_for is None and (warning := logged_warning(OTHER_DEVICE)):
-            message = f"{path} may be for another GPU or power mode. TensorRT said: {warning} {fix}"
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
+        plan, ends = read_engine(file)
+    # Each object keeps its maker alive, so the context alone holds all three.
+    runtime = start(trt.Runtime, fresh_logger(trt))
+    engine = runtime.deserialize_cuda_engine(plan)
+    context = None if engine is None else engine.create_execution_context()
+    if context is None:
+        raise ModelError(
+            f"{path} could not be loaded. {logged_cause()}. Free GPU memory if short. {fix}"
+        )
+    # Without a count, TensorRT's warning is all there is. It also comes for harmless changes.
+    if record.built_for is None and (warning := logged_warning(OTHER_DEVICE)):
+        message = f"{path} may be for another GPU or power mode. TensorRT said: {warning} {fix}"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+    return Plan(context), ends
 
-    def bind(self, image: int, grid: int) -> None:
-        for name, address in ((INPUT_NAME, image), (OUTPUT_NAME, grid)):
+
+class Plan:
+    """A trunk's input and output have the same names as a whole network's."""
+
+    def __init__(self, context: Any) -> None:
+        self._context = context
+
+    def bind(self, source: int, target: int) -> None:
+        for name, address in ((INPUT_NAME, source), (OUTPUT_NAME, target)):
             if not self._context.set_tensor_address(name, address):
                 raise InferenceError(f"The engine refused its {name} buffer. {logged_cause()}")
 
     def enqueue(self, stream: Any) -> None:
         if not self._context.execute_async_v3(stream.handle):
             raise InferenceError(f"The engine could not be run. {logged_cause()}")
+
+
+def _check_origin(path: Path, built: PlanOrigin | None, here: PlanOrigin, fix: str) -> None:
+    if built is None or built.sha256 != here.sha256:
+        raise ModelError(
+            f"{path} is cut short, or is not the plan that {record_path(path).name} "
+            f"describes. {fix}"
+        )
+    if built != here:
+        raise ModelError(
+            f"{path} was built with TensorRT {built.tensorrt} on {built.gpu}, but this is "
+            f"TensorRT {here.tensorrt} on {here.gpu}. {fix}"
+        )
 
 
 def _check_capacity(path: Path, built: GpuCapacity, gpu: Gpu, fix: str) -> None:

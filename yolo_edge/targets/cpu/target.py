@@ -43,6 +43,9 @@ class CpuTarget:
     def can_run(self) -> bool:
         return True
 
+    def fall_back(self) -> None:
+        return None
+
     def write(self, source: BuildInput, scratch: Path, output: Path) -> Written:
         record = source.record
         if record.precision == "fp16":

@@ -34,11 +34,12 @@ def build_plan(
     fp32_nodes: Collection[str],
     free_bytes: int,
     timing_cache: Path,
+    input_format: str | None = None,
 ) -> memoryview:
-    """Build the lowered ONNX file `graph` on the current GPU."""
+    """Build the lowered ONNX file `graph` on the current GPU. A stem sets its `input_format`."""
     logger = fresh_logger(trt)
     builder = start(trt.Builder, logger)
-    network = _made(builder.create_network(_network_flags(trt)), "make a network")
+    network = _made(builder.create_network(network_flags(trt)), "make a network")
     parser = start(trt.OnnxParser, network, logger)  # owns the weights until the build ends
     with without_protobuf_warnings():
         parsed = parser.parse_from_file(str(graph))
@@ -48,6 +49,8 @@ def build_plan(
             f"TensorRT {trt.__version__} refused the graph: {errors or logged_cause()}. "
             "Try another precision, and please report this."
         )
+    if input_format is not None:
+        _set_input_format(trt, network.get_input(0), input_format)
 
     config = _made(builder.create_builder_config(), "make a configuration")
     workspace = workspace_bytes(free_bytes, graph.stat().st_size)
@@ -90,9 +93,15 @@ def _made(result: Any, action: str) -> Any:
     return result
 
 
-def _network_flags(trt: Any) -> int:
+def network_flags(trt: Any) -> int:
     needs_flag = version_of(trt) < (10, 0) and not is_strongly_typed(trt)
     return 1 << int(trt.NetworkDefinitionCreationFlag.EXPLICIT_BATCH) if needs_flag else 0
+
+
+def _set_input_format(trt: Any, tensor: Any, name: str) -> None:
+    if tensor.dtype == trt.float32:  # from version 11 the graph itself says FP16
+        tensor.dtype = trt.float16
+    tensor.allowed_formats = 1 << int(getattr(trt.TensorFormat, name))
 
 
 def _turn_off_unused_tactic_sources(trt: Any, config: Any) -> None:

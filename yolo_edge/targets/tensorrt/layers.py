@@ -17,8 +17,8 @@ TENSOR_CORE_CHANNELS = 32
 WIDEST_FP16_SUM = 16384
 
 
-def head_nodes(graph: Graph) -> set[str]:
-    """The nodes after the last layer, which shape the quantizer and cost nothing in FP32."""
+def grid_nodes(graph: Graph) -> set[str]:
+    """The nodes after the last layer, which shape the grid and cost nothing in FP32."""
     last = graph.nodes.index(layers_of(graph)[-1].node)
     return {node.name for node in graph.nodes[last + 1 :]}
 

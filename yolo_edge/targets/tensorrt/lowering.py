@@ -15,14 +15,13 @@ from yolo_edge.artifact.calibration import TargetCalibration
 from yolo_edge.graph.chain import Chain
 from yolo_edge.graph.graph import Graph
 from yolo_edge.graph.layers import Floats, Layer
-from yolo_edge.graph.passes.equalise import equalise
 from yolo_edge.graph.passes.fp16_types import convert_to_half
 from yolo_edge.graph.passes.fp32_sum import sum_in_fp32
 from yolo_edge.graph.passes.gemm_to_conv import write_all_as_convolutions, write_as_convolution
 from yolo_edge.quantize.rounding import SIGNED_LIMIT
 from yolo_edge.quantize.tensors import QuantizedTensor, describe_tensors
 from yolo_edge.targets.tensorrt.layers import (
-    head_nodes,
+    grid_nodes,
     int8_layers,
     skip_connection,
     tensor_core_layers,
@@ -48,22 +47,22 @@ def lower_for_tensorrt(
     calibration: TargetCalibration | None,
     strongly_typed: bool,
     overflowing: Collection[str] = (),
+    makes_grid: bool = True,
 ) -> set[str]:
-    """Rewrite an export's `graph` in place, and return the nodes that must run in FP32.
+    """Rewrite an export's `graph` or its trunk in place. Returns the nodes that must run in FP32.
 
-    INT8 needs `calibration`. The order matters: the opset is raised while the graph is still plain,
-    layers are sorted into precisions before any is rewritten, equalisation comes before
-    quantization, and the change of types or of operators comes last.
+    INT8 needs `calibration`, and a graph that has been equalised by it. The order matters: the
+    opset is raised while the graph is still plain, layers are sorted into precisions before any is
+    rewritten, and the change of types or of operators comes last.
     """
     if precision == "fp32":
         return set()
     if calibration is not None and strongly_typed:
         graph.rewrite(lambda model: version_converter.convert_version(model, FP16_SCALE_OPSET))
-    fp32_nodes = head_nodes(graph).union(overflowing)
+    fp32_nodes = set(overflowing).union(grid_nodes(graph) if makes_grid else ())
     quantized = [] if calibration is None else int8_layers(graph, calibration, overflowing)
     wide = [layer for layer in wide_layers(graph) if layer.node not in [q.node for q in quantized]]
     if calibration is not None:
-        equalise(graph, calibration.divisors)
         _quantize(graph, quantized, calibration, np.float16 if strongly_typed else np.float32)
     for layer in wide:
         if strongly_typed and layer.name not in overflowing:

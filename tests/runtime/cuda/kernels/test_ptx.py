@@ -5,27 +5,36 @@ import sys
 import pytest
 
 from tests.paths import ROOT, tool
-from yolo_edge.runtime.cuda.kernels.launch import PTX_PATH
+from yolo_edge.runtime.cuda.kernels.loaded import PTX_PATH, STEM_PTX_PATH
+from yolo_edge.runtime.cuda.kernels.stem_layout import KERNEL_STEPS
+
+KERNELS = {
+    PTX_PATH: {"preprocess", "dense_int8", "dense_fp16", "arrange_grid", "decode_nms"},
+    STEM_PTX_PATH: {f"stem_{steps}_{tiles}" for steps in KERNEL_STEPS for tiles in (2, 4)},
+}
+GPUS = (72, 75, 80, 86, 87, 89, 90, 100, 110, 120)
+OLDEST = {PTX_PATH: 72, STEM_PTX_PATH: 80}
 
 
 def test_the_ptx_is_not_stale(tmp_path):
     nvrtc = tool("cuda/nvidia/cuda_nvrtc/lib/libnvrtc.so.11.2")
-    subprocess.run(
-        [sys.executable, ROOT / "scripts/build_ptx.py", nvrtc, tmp_path / "k"], check=True
-    )
-    is_fresh = (tmp_path / "k").read_text() == PTX_PATH.read_text()
+    subprocess.run([sys.executable, ROOT / "scripts/build_ptx.py", nvrtc, tmp_path], check=True)
+    is_fresh = all((tmp_path / ptx.name).read_text() == ptx.read_text() for ptx in KERNELS)
     assert is_fresh, "the kernels changed: run `make ptx`"
 
 
-def test_jetpack_5_can_load_it():
-    header = re.search(r"\.version (\d+)\.(\d+)\n\.target (\w+)", PTX_PATH.read_text())
+@pytest.mark.parametrize("ptx", KERNELS)
+def test_jetpack_5_can_load_it(ptx):
+    header = re.search(r"\.version (\d+)\.(\d+)\n\.target (\w+)", ptx.read_text())
     assert (int(header[1]), int(header[2])) <= (7, 4)
-    assert header[3] == "sm_72"
+    assert header[3] == f"sm_{OLDEST[ptx]}"
 
 
-@pytest.mark.parametrize("target", [72, 75, 87, 90, 110, 120])
-def test_it_assembles(target, tmp_path):
-    ptxas = tool(f"cuda/nvidia/{'cuda_nvcc' if target == 72 else 'cu13'}/bin/ptxas")
-    command = [ptxas, "-v", f"-arch=sm_{target}", PTX_PATH, "-o", tmp_path / "cubin"]
+@pytest.mark.parametrize(("ptx", "gpu"), [(p, n) for p in KERNELS for n in GPUS if n >= OLDEST[p]])
+def test_it_assembles(ptx, gpu, tmp_path):
+    ptxas = tool(f"cuda/nvidia/{'cuda_nvcc' if gpu == 72 else 'cu13'}/bin/ptxas")
+    command = [ptxas, "-v", f"-arch=sm_{gpu}", ptx, "-o", tmp_path / "cubin"]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert sorted(re.findall(r"entry function '(\w+)'", report)) == ["decode_nms", "preprocess"]
+    assert set(re.findall(r"entry function '(\w+)'", report)) == KERNELS[ptx]
+    if gpu == 87:
+        assert re.findall(r"(\d+) bytes spill", report) == ["0", "0"] * len(KERNELS[ptx])

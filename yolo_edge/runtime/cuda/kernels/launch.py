@@ -1,30 +1,24 @@
-"""The kernels loaded on a GPU, with their buffers. Every call needs the context current."""
+"""The two kernels around the network, on a GPU. Every call needs the context current."""
 
 from __future__ import annotations
 
-import math
-from pathlib import Path
 from typing import Any
 
 from yolo_edge.runtime.cuda.buffers import mapped_array
 from yolo_edge.runtime.cuda.device import Gpu
 from yolo_edge.runtime.cuda.kernels import layout
+from yolo_edge.runtime.cuda.kernels.loaded import PTX_PATH, load_module
 from yolo_edge.runtime.detections import Detections
 from yolo_edge.spec import ModelSpec
-
-PTX_PATH = Path(__file__).with_name("kernels.ptx")
-FLOAT_BYTES = 4
 
 
 class Kernels:
     def __init__(self, gpu: Gpu, spec: ModelSpec, stream: Any) -> None:
         self._cuda = cuda = gpu.cuda
         self._spec, self._stream = spec, stream
-        self._module = cuda.module_from_buffer(PTX_PATH.read_bytes() + b"\0")
-        self._preprocess = self._module.get_function("preprocess").prepare("PPii")
+        self._module = load_module(gpu, PTX_PATH)
+        self._preprocess = self._module.get_function("preprocess").prepare("PPiiifff")
         self._decode = self._module.get_function("decode_nms").prepare("PPPPiiii")
-        self.image = cuda.mem_alloc(FLOAT_BYTES * math.prod(spec.input_shape))
-        self.grid = cuda.mem_alloc(FLOAT_BYTES * math.prod(spec.grid_shape))
         self._scratch = cuda.mem_alloc(layout.scratch_bytes(spec))
         self._params = cuda.mem_alloc(layout.largest_params_bytes(spec))
         self._pinned_params, _ = mapped_array(gpu, layout.largest_params_bytes(spec))
@@ -42,16 +36,16 @@ class Kernels:
             self._cuda.memcpy_htod_async(self._params, pinned, self._stream)
             self._described = description
 
-    def enqueue_preprocess(self) -> None:
+    def enqueue_preprocess(self, image: int, image_format: layout.ImageFormat) -> None:
         spec = self._spec
         shape = layout.preprocess_blocks(spec), (layout.PREPROCESS_THREADS, 1, 1)
-        arguments = self._params, self.image, spec.width, spec.height
+        arguments = self._params, image, spec.width, spec.height, *image_format
         self._preprocess.prepared_async_call(*shape, self._stream, *arguments)
 
-    def enqueue_decode(self) -> None:
+    def enqueue_decode(self, grid: int) -> None:
         spec = self._spec
         shape = (1, 1), (layout.DECODE_THREADS, 1, 1)
-        buffers = self._params, self.grid, self._scratch, self._results_address
+        buffers = self._params, grid, self._scratch, self._results_address
         sizes = layout.scratch_bytes(spec), spec.side, spec.boxes, spec.classes
         self._decode.prepared_async_call(*shape, self._stream, *buffers, *sizes)
 

@@ -7,8 +7,9 @@ struct FrameParams {
     int width, height, pitch, channels;
     int offsets[3];  // of R, G and B in a pixel; of Y, U and V in a pair of pixels
     int is_yuv;
-    int x_stride, y_stride;      // ints per output pixel in each table
-    int row_shift, image_shift;  // the bits rounded away after each pass
+    int x_stride, y_stride;       // ints per output pixel in each table
+    unsigned row_half, row_mask;  // how the pass across is rounded
+    int image_shift;              // the bits rounded away after the pass down
     int inner_left, inner_top, inner_width, inner_height;  // the input's pixels under the frame
     float origin_x, origin_y, gain_x, gain_y;              // from the input back to the frame
     int fill;                    // the input's other pixels, before scaling

@@ -1,39 +1,39 @@
-// Colour, resize and scale: a frame of bytes to planar RGB in 0..1. The twin of preprocess.py.
+// Colour, resize and scale: a frame of bytes to RGB in 0..1. The twin of preprocess.py.
 //
 // A block makes one tile of the output. It copies the rows under that tile to shared memory in
 // 16-byte loads, because a Jetson does not cache the mapped frame, then filters across and down.
 // The resize rule is all in the tables of fixed-point weights from resize.py.
+#include "halves.h"
 #include "params.h"
 
 namespace preprocessing {
 
-constexpr int TILE_WIDTH = 64, TILE_HEIGHT = 16, THREADS = 512;  // as in layout.py
+constexpr int TILE_WIDTH = 64, TILE_HEIGHT = 16, THREADS = 256;  // as in layout.py
 constexpr int THREAD_ROWS = THREADS / TILE_WIDTH;
 constexpr int PIXELS_PER_THREAD = TILE_HEIGHT / THREAD_ROWS;
 constexpr int STAGE_VECTORS = 1536, MAX_ROWS = 24;
+constexpr int LOADS = 3;     // that a thread has under way at once while it stages
+constexpr int FEW_TAPS = 3;  // a table's least; enough for two rules, and Pillow's up to a shrink of 1.5
 
-struct alignas(16) Vector {
-    unsigned words[4];
-};
-
-template <class T>
 struct Rgb {
-    T r, g, b;
+    unsigned r, g, b;
 
-    __device__ __forceinline__ void add(Rgb<int> pixel, int weight) {
-        r += (T)pixel.r * weight, g += (T)pixel.g * weight, b += (T)pixel.b * weight;
+    __device__ __forceinline__ void add(Rgb pixel, unsigned weight) {
+        r += pixel.r * weight, g += pixel.g * weight, b += pixel.b * weight;
     }
 
-    __device__ __forceinline__ Rgb<int> rounded(int shift) const {
-        const T half = (T)1 << shift >> 1;
-        return {int((r + half) >> shift), int((g + half) >> shift), int((b + half) >> shift)};
+    // Only the high half of each product, so that the second pass also fits 32 bits.
+    __device__ __forceinline__ void add_high(Rgb pixel, unsigned weight) {
+        r += __umulhi(pixel.r, weight), g += __umulhi(pixel.g, weight), b += __umulhi(pixel.b, weight);
     }
+
+    __device__ __forceinline__ Rgb masked(unsigned mask) const { return {r & mask, g & mask, b & mask}; }
 };
 
 // The source pixels that one output pixel averages, along one axis.
 struct Taps {
     int first, last;
-    const int* weights;
+    const unsigned* weights;
 };
 
 struct Table {
@@ -42,22 +42,18 @@ struct Table {
 
     // A tile may pass the frame's edge; its spare threads repeat the nearest pixel.
     __device__ __forceinline__ Taps operator[](int output) const {
-        const int* entry = entries + max(min(output - start, outputs - 1), 0) * stride;
-        return {entry[0], entry[1], entry + 2};
+        const int* entry = entries + (unsigned)(max(min(output - start, outputs - 1), 0) * stride);
+        return {entry[0], entry[1], (const unsigned*)entry + 2};
     }
 
     __device__ __forceinline__ bool covers(int output) const {
-        return output >= start && output < start + outputs;
+        return (unsigned)(output - start) < (unsigned)outputs;
     }
 };
 
-__device__ __forceinline__ int to_byte(int value) { return min(max(value, 0), 255); }
+__device__ __forceinline__ unsigned to_byte(int value) { return min(max(value, 0), 255); }
 
-__device__ __forceinline__ Rgb<int> read_pixel(const unsigned char* row, int x, const FrameParams& p) {
-    if (!p.is_yuv) {
-        const unsigned char* pixel = row + x * p.channels;
-        return {pixel[p.offsets[0]], pixel[p.offsets[1]], pixel[p.offsets[2]]};
-    }
+__device__ __forceinline__ Rgb read_yuv(const unsigned char* row, int x, const FrameParams& p) {
     // BT.601, limited range, in 20-bit fixed point so that it rounds as OpenCV does.
     constexpr int ONE = 1 << 20;
     const unsigned char* pair = row + (x & ~1) * 2;
@@ -68,27 +64,83 @@ __device__ __forceinline__ Rgb<int> read_pixel(const unsigned char* row, int x, 
             to_byte((y + int(2.018 * ONE) * u) >> 20)};
 }
 
-// `row` starts at source pixel `left`, which is even.
-__device__ __forceinline__ Rgb<int> filter_row(const unsigned char* row, int left, Taps taps,
-                                               const FrameParams& p) {
-    Rgb<int> sum = {};
+// A row's taps, which count from `row`. That is at an even pixel.
+__device__ __forceinline__ Rgb filter_row(const unsigned char* row, Taps taps, const FrameParams& p) {
+    Rgb sum = {p.row_half, p.row_half, p.row_half};
+    if (p.is_yuv) {
 #pragma unroll 1
-    for (int x = taps.first; x <= taps.last; ++x)
-        sum.add(read_pixel(row, x - left, p), taps.weights[x - taps.first]);
-    return sum.rounded(p.row_shift);
+        for (int x = taps.first; x <= taps.last; ++x) sum.add(read_yuv(row, x, p), __ldg(taps.weights++));
+    } else {
+#pragma unroll 1
+        for (int at = taps.first * p.channels; at <= taps.last * p.channels; at += p.channels)
+            sum.add({row[at + p.offsets[0]], row[at + p.offsets[1]], row[at + p.offsets[2]]}, __ldg(taps.weights++));
+    }
+    return sum.masked(p.row_mask);
 }
 
-__device__ __forceinline__ int misalignment(const unsigned char* address) {
-    return (unsigned long long)address % sizeof(Vector);
+// Rows of the frame under one tile, and where they go in shared memory.
+struct Window {
+    const unsigned char* start;
+    int pitch, row_bytes, row_vectors;
+
+    __device__ __forceinline__ int misalignment(int row) const {
+        return ((unsigned)(unsigned long long)start + row * pitch) % sizeof(uint4);
+    }
+
+    __device__ __forceinline__ int staged_at(int row) const {
+        return row * row_vectors * sizeof(uint4) + misalignment(row);
+    }
+
+    __device__ __forceinline__ void copy(int rows, uint4* stage) const {
+        const unsigned reciprocal = ~0u / row_vectors;  // exact for so few vectors, given the 1 below
+#pragma unroll 1
+        for (int first = threadIdx.x; first < rows * row_vectors; first += LOADS * THREADS) {
+            uint4 loaded[LOADS] = {};
+#pragma unroll
+            for (int j = 0, i = first; j < LOADS; ++j, i += THREADS) {
+                const int row = __umulhi(i + 1, reciprocal);
+                const int offset = (i - row * row_vectors) * sizeof(uint4) - misalignment(row);
+                if (row < rows && offset < row_bytes)
+                    loaded[j] = __ldcs((const uint4*)(start + (long long)row * pitch + offset));
+            }
+#pragma unroll
+            for (int j = 0; j < LOADS; ++j) stage[first + j * THREADS] = loaded[j];
+        }
+    }
+};
+static_assert(STAGE_VECTORS % (LOADS * THREADS) == 0, "`copy` writes whole rounds of loads");
+
+// `filter_row` for a thread's staged rows, with no loop over the taps. Spare taps have no weight.
+template <int CHANNELS>
+__device__ __forceinline__ void filter_few_taps(const unsigned char* copy, const Window& window, int rows,
+                                                Taps taps, const FrameParams& p, Rgb* filtered) {
+    unsigned weights[FEW_TAPS];
+#pragma unroll
+    for (int i = 0; i < FEW_TAPS; ++i) weights[i] = __ldg(taps.weights + i);
+    copy += taps.first * CHANNELS;
+#pragma unroll
+    for (int i = 0; i < MAX_ROWS / THREAD_ROWS; ++i) {
+        const int row = threadIdx.x / TILE_WIDTH + i * THREAD_ROWS;
+        if (row >= rows) break;
+        const unsigned char* pixel = copy + window.staged_at(row);
+        const unsigned char *r = pixel + p.offsets[0], *g = pixel + p.offsets[1], *b = pixel + p.offsets[2];
+        Rgb sum = {p.row_half, p.row_half, p.row_half};
+#pragma unroll
+        for (int x = 0; x < FEW_TAPS; ++x) sum.add({r[x * CHANNELS], g[x * CHANNELS], b[x * CHANNELS]}, weights[x]);
+        filtered[row * TILE_WIDTH] = sum.masked(p.row_mask);
+    }
 }
 
 }  // namespace preprocessing
 
-extern "C" __global__ void __launch_bounds__(preprocessing::THREADS, 2)
-preprocess(const FrameParams* params, float* image, int width, int height) {
+// With no `border`, -1, the image is FP32 planes. For a stem it is FP16 RGBX with the offsets added,
+// inside a border of zeros that is never written.
+extern "C" __global__ void __launch_bounds__(preprocessing::THREADS, 3)
+preprocess(const FrameParams* params, float* image, int width, int height, int border, float red_offset,
+           float green_offset, float blue_offset) {
     using namespace preprocessing;
-    __shared__ Vector stage[STAGE_VECTORS];
-    __shared__ Rgb<int> filtered[MAX_ROWS][TILE_WIDTH];
+    __shared__ uint4 stage[STAGE_VECTORS + 1];  // each has room for the spare taps
+    __shared__ Rgb filtered[MAX_ROWS + FEW_TAPS - 1][TILE_WIDTH];
 
     const FrameParams p = *params;
     const Table columns = {(const int*)(params + 1), p.x_stride, p.inner_left, p.inner_width};
@@ -96,47 +148,61 @@ preprocess(const FrameParams* params, float* image, int width, int height) {
                         p.inner_height};
     const int tile_x = blockIdx.x * TILE_WIDTH, tile_y = blockIdx.y * TILE_HEIGHT;
     const int column = threadIdx.x % TILE_WIDTH, thread_row = threadIdx.x / TILE_WIDTH;
-    const Taps across = columns[tile_x + column];
 
     // The window under this tile, widened to whole pairs of pixels for YUV.
     const int left = columns[tile_x].first & ~1;
     const int right = columns[tile_x + TILE_WIDTH - 1].last | p.is_yuv;
     const int top = rows[tile_y].first, bottom = rows[tile_y + TILE_HEIGHT - 1].last;
     const int row_bytes = (right - left + 1) * p.channels;
-    const int row_vectors = (row_bytes + 2 * (sizeof(Vector) - 1)) / sizeof(Vector);
+    const int row_vectors = (row_bytes + 2 * (sizeof(uint4) - 1)) / sizeof(uint4);
     const bool staged = row_vectors <= STAGE_VECTORS;  // unless it shrinks some 100 times
-    const int batch = staged ? min(STAGE_VECTORS / row_vectors, MAX_ROWS) : MAX_ROWS;
+    const int batch = staged && row_vectors * MAX_ROWS > STAGE_VECTORS ? STAGE_VECTORS / row_vectors : MAX_ROWS;
+    Taps across = columns[tile_x + column];
+    across.first -= left, across.last -= left;
 
-    Rgb<long long> sums[PIXELS_PER_THREAD] = {};
+    const unsigned half = 1u << p.image_shift >> 1;
+    Rgb sums[PIXELS_PER_THREAD];
+#pragma unroll
+    for (int i = 0; i < PIXELS_PER_THREAD; ++i) sums[i] = {half, half, half};
     for (int first_row = top; first_row <= bottom; first_row += batch) {
         const int row_count = min(batch, bottom - first_row + 1);
-        const unsigned char* window = p.pixels + (long long)first_row * p.pitch + left * p.channels;
+        const Window window = {p.pixels + (long long)first_row * p.pitch + left * p.channels, p.pitch,
+                               row_bytes, row_vectors};
+        if (staged) window.copy(row_count, stage);
+        __syncthreads();
 
-        for (int i = threadIdx.x; staged && i < row_count * row_vectors; i += THREADS) {
-            const unsigned char* row = window + i / row_vectors * p.pitch;
-            const int offset = i % row_vectors * (int)sizeof(Vector) - misalignment(row);
-            if (offset < row_bytes) stage[i] = *(const Vector*)(row + offset);
+        const unsigned char* copy = (const unsigned char*)stage;
+        if (!staged) {
+            for (int i = thread_row; i < row_count; i += THREAD_ROWS)
+                filtered[i][column] = filter_row(window.start + (long long)i * p.pitch, across, p);
+        } else if (p.x_stride == 2 + FEW_TAPS && p.channels == 3) {
+            filter_few_taps<3>(copy, window, row_count, across, p, &filtered[0][column]);
+        } else if (p.x_stride == 2 + FEW_TAPS && p.channels == 4) {
+            filter_few_taps<4>(copy, window, row_count, across, p, &filtered[0][column]);
+        } else {
+            for (int i = thread_row; i < row_count; i += THREAD_ROWS)
+                filtered[i][column] = filter_row(copy + window.staged_at(i), across, p);
         }
         __syncthreads();
 
-        for (int i = thread_row; i < row_count; i += THREAD_ROWS) {
-            const unsigned char* row = window + i * p.pitch;
-            if (staged) {
-                const unsigned char* copy = (const unsigned char*)(stage + i * row_vectors);
-                filtered[i][column] = filter_row(copy + misalignment(row), left, across, p);
-            } else {
-                filtered[i][column] = filter_row(row, left, across, p);
+        if (p.y_stride == 2 + FEW_TAPS && bottom - top < batch) {
+#pragma unroll
+            for (int i = 0; i < PIXELS_PER_THREAD; ++i) {
+                const Taps down = rows[tile_y + thread_row + i * THREAD_ROWS];
+#pragma unroll
+                for (int y = 0; y < FEW_TAPS; ++y)
+                    sums[i].add_high(filtered[down.first - top + y][column], __ldg(down.weights + y));
             }
+            break;
         }
-        __syncthreads();
-
 #pragma unroll
         for (int i = 0; i < PIXELS_PER_THREAD; ++i) {
             const Taps down = rows[tile_y + thread_row + i * THREAD_ROWS];
-            const int last = min(down.last, first_row + row_count - 1);
+            const int first = max(down.first, first_row), last = min(down.last, first_row + row_count - 1);
+            const unsigned* weight = down.weights + (first - down.first);
 #pragma unroll 1
-            for (int y = max(down.first, first_row); y <= last; ++y)
-                sums[i].add(filtered[y - first_row][column], down.weights[y - down.first]);
+            for (int y = first - first_row; y <= last - first_row; ++y)
+                sums[i].add_high(filtered[y][column], __ldg(weight++));
         }
     }
 
@@ -145,11 +211,14 @@ preprocess(const FrameParams* params, float* image, int width, int height) {
         const int x = tile_x + column, y = tile_y + thread_row + i * THREAD_ROWS;
         if (x >= width || y >= height) continue;
         const bool in_frame = columns.covers(x) && rows.covers(y);
-        const Rgb<int> pixel =
-            in_frame ? sums[i].rounded(p.image_shift) : Rgb<int>{p.fill, p.fill, p.fill};
-        float* red = image + y * width + x;
-        red[0] = pixel.r * p.scale;
-        red[width * height] = pixel.g * p.scale;
-        red[2 * width * height] = pixel.b * p.scale;
+        const auto scaled = [&](unsigned sum) { return (in_frame ? sum >> p.image_shift : p.fill) * p.scale; };
+        const float r = scaled(sums[i].r), g = scaled(sums[i].g), b = scaled(sums[i].b);
+        if (border < 0) {
+            float* red = image + y * width + x;
+            red[0] = r, red[width * height] = g, red[2 * width * height] = b;
+        } else {
+            ((uint2*)image)[(y + border) * (width + 2 * border) + x + border] = {
+                to_halves(r + red_offset, g + green_offset), to_half(b + blue_offset)};
+        }
     }
 }
