@@ -28,8 +28,9 @@ test-robot: .venv38/has-cpu .venv38/has-pycuda .venv/has-export
 test-newest: .venv-newest/has-cpu .venv/has-export
 	WORKSTATION_PYTHON=$(CURDIR)/.venv/bin/python .venv-newest/bin/python -m pytest --robot
 
-test-slow: .venv/has-dev
+test-slow: .venv/has-dev .venv/has-pycuda
 	.venv/bin/python -m pytest -m slow
+	.venv/bin/python -m pytest -m slow --gpu-sim tests/gpu_sim
 
 lint: .venv/has-dev
 	.venv/bin/ruff check .

@@ -111,7 +111,6 @@ def assert_each_version_takes(export, stages, use_tensorrt, driver):
             found = tuple(len(end.layers) if end else 0 for end in read_engine(file)[1])
         assert found == ((0, 0) if whole else stages)
         error = check.grid_error(grid_in_one_launch(engine, frame, driver), wanted)
-        print("ERR", precision, whole, error, export.parent.name)
         assert error < (FP16_TOLERANCE if precision == "fp16" else SEEDED_TOLERANCES["int8"])
         if whole:
             whole_error = error

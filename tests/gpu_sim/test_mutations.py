@@ -120,7 +120,8 @@ LAYOUT_FAULTS = {
 
 
 def check_both_ends(runner):
-    check_stem(runner, *seeded_ends.STEMS["Fast YOLO's, odd sizes"](int8=True))
+    for int8 in (False, True):
+        check_stem(runner, *seeded_ends.STEMS["Fast YOLO's, odd sizes"](int8=int8))
     check_head(runner, *seeded_ends.HEADS["50,176 columns"](np.int8))
 
 

@@ -20,6 +20,7 @@ def test_the_shared_models_map_through_the_gpu_path(fast_yolo, tmp_path):
     assert shared_map(engine) == pytest.approx(shared_map(export), abs=0.1)
 
 
+@pytest.mark.slow  # as in test_shared_model.py: processors differ in their calibrations
 @pytest.mark.parametrize("version", ["8.5.2.2", "11.4.0"])
 def test_the_split_int8_arithmetic_keeps_the_map(calibrated_fast_yolo, use_tensorrt, version):
     use_tensorrt(version)
@@ -36,7 +37,7 @@ def test_the_split_int8_arithmetic_keeps_the_map(calibrated_fast_yolo, use_tenso
     points = mean_ap(found, truths_for(samples, engine.spec.names)).all_point
     wanted = shared_map(calibrated_fast_yolo)
     print(f"mAP: {wanted:.2f} in float, {points:.2f} by the twins")
-    assert points > wanted - 0.2
+    assert points == pytest.approx(wanted, abs=0.2)
 
 
 @pytest.mark.parametrize(

@@ -123,6 +123,7 @@ HEADS = {
         ],
         2,
     ),
+    "halves swapped": (lambda: dense(Apply(lambda x: torch.cat(x.split(11, 1)[::-1], 1))), 2),
     "a softmax down the cells": (
         lambda: [*dense(), Apply(lambda x: x.reshape(1, 4, 8).softmax(1).flatten(1))],
         2,

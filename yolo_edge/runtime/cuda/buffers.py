@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import weakref
+from functools import lru_cache
 from typing import Any, Iterable, Iterator, NamedTuple
 
 import cv2
@@ -69,31 +70,32 @@ class FrameBuffers:
     def place(self, frame: Frame, order: ColorOrder, rows: Rows | None = None) -> Placed:
         """Where the frame is, once the stream gets here. If it is copied, `rows` are enough."""
         self._copier.settle()
-        pieces: Iterable[slice] = [slice(0, len(frame))]
-        if lent := self._lent.get(id(frame)):
-            (pinned, address), rows = lent, None
-        elif rows is None:
-            pinned, address = self._staging_for(frame.shape)
-            step = PIECE_BYTES // frame[0].size if self._must_upload(pinned) else len(frame)
-            pieces = _copy_in_pieces(frame, order, pinned, step)
-            order = order._replace(offsets=order.offsets[::-1]) if _swaps(frame, order) else order
-        else:
+        pieces: Iterable[slice]
+        lent, pitch = self._lent.get(id(frame)), frame.size // len(frame)
+        if lent:
+            (pinned, address), pieces = lent, [slice(0, len(frame))]
+        elif rows is not None:
             pinned, address = self._staging_for((len(rows), *frame.shape[1:]))
             pieces = self._copier.copy(frame, rows, pinned)
-        if uploads := self._must_upload(pinned):
+        else:
+            pinned, address = self._staging_for(frame.shape)
+            # One core copies a large frame too slowly. OpenCV uses all, if it may swap R and B.
+            is_packed = frame.strides[1:] == (order.channels, 1) and frame.strides[0] >= pitch
+            if swaps := order.channels >= 3 and is_packed:
+                order = _swapped(order)
+            step = len(frame) if self._gpu.integrated else PIECE_BYTES // pitch
+            pieces = _copy_in_pieces(frame, pinned, step, swaps)
+        if uploads := not self._gpu.integrated and pinned.size > MOST_READ_IN_PLACE:
             address = self._device_for(pinned)
         for piece in pieces:
             if uploads:
-                start = address + piece.start * pinned[0].size
+                start = address + piece.start * pitch
                 self._gpu.cuda.memcpy_htod_async(start, pinned[piece], self._stream)
-        return Placed(address, order, thinned=rows is not None)
+        return Placed(address, order, not lent and rows is not None)
 
     def close(self) -> None:
         self._copier.stop()
         vars(self).clear()
-
-    def _must_upload(self, pinned: Frame) -> bool:
-        return not self._gpu.integrated and pinned.size > MOST_READ_IN_PLACE
 
     def _device_for(self, frame: Frame) -> int:
         if frame.size > self._device_size:
@@ -108,18 +110,17 @@ class FrameBuffers:
         return self._staging[:size].reshape(shape), self._staging_address
 
 
-def _swaps(frame: Frame, order: ColorOrder) -> bool:
-    """One core copies a large frame too slowly. OpenCV uses all of them, if it may swap R and B."""
-    is_packed = frame.strides[1:] == (order.channels, 1) and frame.strides[0] >= frame[0].size
-    return order.channels >= 3 and is_packed
+@lru_cache(maxsize=None)
+def _swapped(order: ColorOrder) -> ColorOrder:
+    return order._replace(offsets=order.offsets[::-1])
 
 
-def _copy_in_pieces(frame: Frame, order: ColorOrder, target: Frame, step: int) -> Iterator[slice]:
+def _copy_in_pieces(frame: Frame, target: Frame, step: int, swaps: bool) -> Iterator[slice]:
     """Gives each piece of `target` once it is written."""
-    swap = cv2.COLOR_BGR2RGB if order.channels == 3 else cv2.COLOR_BGRA2RGBA
     for top in range(0, len(frame), step):
         piece = slice(top, top + step)
-        if _swaps(frame, order):
+        if swaps:
+            swap = cv2.COLOR_BGR2RGB if frame.shape[2] == 3 else cv2.COLOR_BGRA2RGBA
             cv2.cvtColor(frame[piece], swap, target[piece])
         else:
             np.copyto(target[piece], frame[piece])

@@ -6,11 +6,10 @@ import pytest
 
 from tests.paths import ROOT, tool
 from yolo_edge.runtime.cuda.kernels.loaded import PTX_PATH, STEM_PTX_PATH
-from yolo_edge.runtime.cuda.kernels.stem_layout import KERNEL_STEPS
 
 KERNELS = {
     PTX_PATH: {"preprocess", "dense_int8", "dense_fp16", "arrange_grid", "decode_nms"},
-    STEM_PTX_PATH: {f"stem_{steps}_{tiles}" for steps in KERNEL_STEPS for tiles in (2, 4)},
+    STEM_PTX_PATH: {f"stem_{steps}_{tiles}" for steps in (3, 9, 13) for tiles in (2, 4)},
 }
 GPUS = (72, 75, 80, 86, 87, 89, 90, 100, 110, 120)
 OLDEST = {PTX_PATH: 72, STEM_PTX_PATH: 80}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -63,6 +64,7 @@ def image_format(stem: Stem | None) -> ImageFormat:
     return ImageFormat(stem.layers[0].padding, *stem.offsets.tolist())
 
 
+@lru_cache(maxsize=32)
 def rows_worth_thinning_to(spec: ModelSpec, width: int, height: int) -> Rows | None:
     """The rows that the kernel reads, if that is at most half: whole frames copy more quickly."""
     rows = rows_read(spec.resize, height, place_frame(spec, width, height).height)

@@ -101,7 +101,7 @@ struct Window {
                 const int row = __umulhi(i + 1, reciprocal);
                 const int offset = (i - row * row_vectors) * sizeof(uint4) - misalignment(row);
                 if (row < rows && offset < row_bytes)
-                    loaded[j] = __ldcs((const uint4*)(start + (long long)row * pitch + offset));
+                    loaded[j] = __ldg((const uint4*)(start + (long long)row * pitch + offset));
             }
 #pragma unroll
             for (int j = 0; j < LOADS; ++j) stage[first + j * THREADS] = loaded[j];

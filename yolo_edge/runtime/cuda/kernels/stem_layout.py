@@ -12,7 +12,7 @@ from yolo_edge.runtime.cuda.kernels.program import Buffer, Launch, Program, ceil
 
 LEAST_CAPABILITY = (8, 0)
 THREADS, WARP_PIXELS = 128, 8
-KERNEL_STEPS = (3, 9, 13)
+KERNEL_WINDOWS = ((3, 4), (3, 16), (7, 4))  # the side, and the padded channels
 QUAD, TILE = 4, 8  # values that a thread loads at once; channels that one product makes
 INT8_CHANNELS = 32  # in a block of TensorRT's CHW32
 # Enough warps to fill an SM; past that, a warp does better to keep its weights for more rows.
@@ -38,8 +38,7 @@ class Planes(NamedTuple):
 
 def has_kernel(weight_shape: Sequence[int], first: bool) -> bool:
     _, inputs, rows, columns = weight_shape
-    channels = QUAD if first else _padded(inputs)
-    return rows == columns and _steps(rows, channels) in KERNEL_STEPS
+    return rows == columns and (rows, QUAD if first else _padded(inputs)) in KERNEL_WINDOWS
 
 
 def stem_program(stem: Stem, width: int, height: int, multiprocessors: int) -> Program:
