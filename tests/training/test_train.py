@@ -12,6 +12,7 @@ from tests.datasets.forms import NAMES, write_other_forms
 from tests.helpers import assert_refused, files_under, run_python
 from tests.paths import shared
 from yolo_edge.checkpoints.native import restore_checkpoint
+from yolo_edge.datasets.layouts import read_dataset
 from yolo_edge.demo.dataset import SHAPES_CHECKPOINT, write_split
 from yolo_edge.training import loop
 from yolo_edge.training.examples import jitter
@@ -43,7 +44,7 @@ def test_new_classes_go_through_export_build_and_bench(cli, voc):
         path.write_text(path.read_text().replace("circle", "wheel"))
     # Twelve images teach a class more or less well by the starting weights, so those are fixed.
     run = cli(*TUNE, "--from", shared("released/shapes.pt"), "--epochs", 40, "--lr", 1e-3)
-    assert run.out.count("validation mAP") == 40
+    assert run.out.count(", validation mAP") == 40
     assert sorted(path.name for path in Path().glob("*.pt")) == ["trained.best.pt", "trained.pt"]
     assert "square, triangle, wheel" in cli("export", "trained.best.pt").out
     cli("build", "--int8", "--calib", voc)
@@ -52,9 +53,10 @@ def test_new_classes_go_through_export_build_and_bench(cli, voc):
         assert model["classes"]["wheel"]["all_point"] > 80
 
 
-def test_a_new_last_layer_keeps_the_boxes_and_the_classes_whose_names_match():
+def test_a_new_last_layer_keeps_the_boxes_and_the_classes_whose_names_match(shapes_voc):
     old, _ = restore_checkpoint(torch.load(SHAPES_CHECKPOINT, weights_only=True))
-    new, spec, _ = open_initial_model(tuple(NAMES), None, SHAPES_CHECKPOINT, None)
+    samples = read_dataset(shapes_voc, ["test"])
+    new, spec, *_ = open_initial_model(tuple(NAMES), None, SHAPES_CHECKPOINT, None, samples, {})
     before, after = (network.predict(torch.full((1, 3, 128, 128), 0.4)) for network in (old, new))
     torch.testing.assert_close(after[:2], before[:2])
     torch.testing.assert_close(after.classes[..., [2, 3, 0]], before.classes)
@@ -119,7 +121,7 @@ def test_a_backbone_fills_the_first_layers_and_all_of_them_learn(cli, voc):
     counts = [16] * 4 + [16 * 27] + [32] * 4 + [32 * 144]  # two convolutions with batch norm
     values = [np.full(count, (index + 1) / 100, "<f4") for index, count in enumerate(counts)]
     Path("tiny.conv.4").write_bytes(np.int32([0, 1, 0, 0]).tobytes() + b"".join(map(bytes, values)))
-    start = open_initial_model(("a",), None, Path("tiny.conv.4"), None)
+    start = open_initial_model(("a",), None, Path("tiny.conv.4"), None, [], {})
     assert start.network.state_dict()["layers.2.conv.weight"].unique() == pytest.approx(0.1)
     write_split(voc, "two", [1, 2])
     options = "--split", "two", "--val-split", "two", "--epochs", 1
@@ -140,6 +142,10 @@ def test_a_backbone_fills_the_first_layers_and_all_of_them_learn(cli, voc):
         ("--val-split other", "no split 'other'"),
         ("--device 3", "torch can use cpu"),
         ("--lr nan", "above 0"),
+        ("--from a.best.pt --map circle", "Write it as"),
+        ("--from a.best.pt --map disc=circle", "the dataset's classes are"),
+        ("--from a.best.pt --map circle=disc,square", "the classes of a.best.pt are"),
+        ("--map circle=square", "Give that detector with --from"),
     ],
 )
 def test_bad_input_stops_it_before_the_first_step(cli, voc, arguments, message):

@@ -1,8 +1,9 @@
 """yolo-edge train"""
 
+import shlex
 from enum import Enum
 from pathlib import Path
-from typing import Optional
+from typing import List, Optional
 
 import typer
 from typing_extensions import Annotated
@@ -27,8 +28,8 @@ def train(
     val_split: Annotated[
         Optional[str],
         typer.Option(
-            help="The split to validate on; for COCO, another JSON file. Default: val, if there "
-            "is one."
+            help="The split to validate on; for COCO, another JSON file. Default: val, else a "
+            "tenth of the training images if there are 100."
         ),
     ] = None,
     images: Annotated[
@@ -46,6 +47,15 @@ def train(
         typer.Option("--from", help="A checkpoint or a Darknet backbone to start from."),
     ] = None,
     cfg: Annotated[Optional[Path], typer.Option(help="The Darknet cfg file of --from.")] = None,
+    class_map: Annotated[
+        Optional[List[str]],
+        typer.Option(
+            "--map",
+            metavar="NEW=OLD,...",
+            help="A class of the dataset, and the classes of --from that it stands for, as in "
+            "vehicle=car,bus. It may be repeated.",
+        ),
+    ] = None,
     epochs: Annotated[
         Optional[int],
         typer.Option(help="Passes over the images. Default: 30 when fine-tuning, else 135."),
@@ -56,7 +66,8 @@ def train(
     lr: Annotated[
         Optional[float],
         typer.Option(
-            help="The highest learning rate. Default: 0.00002 when fine-tuning, else 0.0025."
+            help="The highest learning rate. Default: 0.0025 from nothing, 0.00002 when "
+            "fine-tuning, and fitted to the data for new classes."
         ),
     ] = None,
     seed: Annotated[int, typer.Option(help="On the CPU, the same seed gives the same run.")] = 0,
@@ -79,6 +90,7 @@ def train(
         arch=arch.value if arch else None,
         from_=source,
         cfg=cfg,
+        map=class_map,
         epochs=epochs,
         batch=batch,
         lr=lr,
@@ -87,5 +99,10 @@ def train(
         output=output,
         on_epoch=lambda epoch: show(str(epoch)),
     )
-    best = f", and the best one on the validation split to {done.best}" if done.best else ""
-    show(f"Wrote the last epoch to {done.path}{best}.")
+    best = f", and the best by validation mAP to {done.best}" if done.best else ""
+    images_used = "validation" if done.best else "training"
+    show(
+        f"Wrote the last epoch to {done.path}{best}.",
+        f"On {images_used} images, {done.recommended} has {done.operating_point}.",
+        f"Export that file: yolo-edge export {shlex.quote(str(done.recommended))}",
+    )

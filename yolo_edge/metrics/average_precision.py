@@ -57,19 +57,25 @@ def mean_ap(detections: Iterable[Detections], truths: Iterable[Truth]) -> MeanAp
 
 def match(found: Detections, truth: Truth) -> Outcomes:
     """`found` must be in falling order, as a detector gives it."""
-    hits, counts = np.zeros(len(found), bool), np.ones(len(found), bool)
+    owners, counts = claims(found, truth)
+    objects = truth.class_ids[~truth.difficult]
+    return Outcomes(found.scores[counts], found.class_ids[counts], owners[counts] >= 0, objects)
+
+
+def claims(found: Detections, truth: Truth) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+    """For each detection: the object that it is the first to find, or -1; and whether it counts."""
+    owners, counts = np.full(len(found), -1, np.intp), np.ones(len(found), bool)
     same = found.class_ids[:, np.newaxis] == truth.class_ids
     (rows,) = same.any(axis=1).nonzero()
     if len(rows):
         shared, own, theirs = _areas(found.boxes[rows].astype(np.float64), truth.boxes)
         overlaps = shared / (own + theirs - shared) * (same[rows] & ~truth.crowd)
         nearest, close = overlaps.argmax(axis=1), overlaps.max(axis=1) >= MATCH_IOU
-        _, first_claims = np.unique(nearest[close], return_index=True)
-        hits[rows[close][first_claims]] = True
+        claimed, first_claims = np.unique(nearest[close], return_index=True)
+        owners[rows[close][first_claims]] = claimed
         in_crowd = ((shared / own >= MATCH_IOU) & same[rows] & truth.crowd).any(axis=1)
         counts[rows] = ~np.where(close, truth.difficult[nearest], in_crowd)
-    objects = truth.class_ids[~truth.difficult]
-    return Outcomes(found.scores[counts], found.class_ids[counts], hits[counts], objects)
+    return owners, counts
 
 
 def summarise(images: Sequence[Outcomes]) -> MeanAp:

@@ -10,6 +10,7 @@ from typing import Callable
 
 from rich.text import Text
 
+from yolo_edge.datasets.class_map import GivenMap, parse_class_map
 from yolo_edge.errors import InputError, require
 from yolo_edge.files import PathLike, optional_path
 from yolo_edge.progress import reporting, say
@@ -30,6 +31,7 @@ def train(
     arch: str | None = None,
     from_: PathLike | None = None,
     cfg: PathLike | None = None,
+    map: GivenMap = None,
     epochs: int | None = None,
     batch: int | None = None,
     lr: float | None = None,
@@ -46,11 +48,14 @@ def train(
     Args:
         dataset: a VOC folder, a COCO JSON or an Ultralytics YAML.
         split: by default "train", or else "trainval".
-        val_split: by default "val", if there is one. For COCO, another JSON file.
+        val_split: by default "val", or else a tenth of the training images if there are 100.
+            For COCO, another JSON file.
         images: where the dataset's images are.
         arch: "yolov1" or "fast-yolo". By default that of `from_`, or else "fast-yolo".
         from_: a checkpoint or a Darknet backbone to start from; the command's `--from`.
         cfg: the Darknet cfg of `from_`.
+        map: for a class of the dataset, the classes of `from_` that it stands for, as in
+            {"vehicle": ["car", "bus"]}. Other new classes start as a fitted mix of the old ones.
         epochs: by default 30 when fine-tuning, or else 135.
         batch: images in a step. By default 8 when fine-tuning, or else 16.
         lr: the highest learning rate.
@@ -81,6 +86,7 @@ def train(
         arch=arch,
         source=optional_path(from_),
         cfg=optional_path(cfg),
+        class_map=parse_class_map(map),
         recipe_changes={**changes, **({} if lr is None else {"rate": lr})},
         seed=int(seed),
         device=None if device is None else str(device),

@@ -35,11 +35,13 @@ class Examples:
         self.steps = -(-len(samples) // recipe.batch)
         self._augmented = recipe.augmented
 
-    def epoch(self, number: int) -> Iterator[tuple[Tensor, Tensor]]:
+    def epoch(self, number: int, title: str = "") -> Iterator[tuple[Tensor, Tensor]]:
         """Images and targets, which depend only on the seed and `number`."""
         order = np.random.default_rng([self._seed, number]).permutation(len(self._samples))
         batches = [indices.tolist() for indices in np.array_split(order, self.steps)]
-        return prefetch(lambda batch: self._load(batch, number), batches, f"Epoch {number + 1}")
+        return prefetch(
+            lambda batch: self._load(batch, number), batches, title or f"Epoch {number + 1}"
+        )
 
     def _load(self, indices: list[int], epoch: int) -> tuple[Tensor, Tensor]:
         images, objects = [], []

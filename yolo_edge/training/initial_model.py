@@ -6,23 +6,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
-import torch
-from torch import nn
-
 from yolo_edge.checkpoints.darknet import read_backbone
 from yolo_edge.checkpoints.loading import is_torch_file
 from yolo_edge.checkpoints.native import spec_for
 from yolo_edge.checkpoints.readers import Hints, read_checkpoint
 from yolo_edge.checkpoints.resolve import resolve
+from yolo_edge.datasets.class_map import ClassMap, mapped_names
 from yolo_edge.datasets.sample import Sample
 from yolo_edge.errors import InputError, ModelError
 from yolo_edge.metrics.scoring import common_names
 from yolo_edge.models import zoo
-from yolo_edge.models.architecture import Architecture, Connected, Convolution, output_count
+from yolo_edge.models.architecture import Architecture, Convolution
 from yolo_edge.models.network import Network
 from yolo_edge.progress import say
 from yolo_edge.spec import ModelSpec
-from yolo_edge.text import listed
+from yolo_edge.training.new_classes import RowRates, change_classes
 
 # Darknet's later forms of the paper's networks: they have batch norm, as its backbones do.
 ARCHITECTURES = {"fast-yolo": zoo.fast_yolo_2016, "yolov1": zoo.yolov1_2016}
@@ -34,6 +32,7 @@ class InitialModel(NamedTuple):
     network: Network
     spec: ModelSpec
     is_trained: bool  # whether it already detects
+    row_rates: RowRates | None = None  # if its classes have changed
 
 
 def classes_of(samples: Sequence[Sample]) -> tuple[str, ...]:
@@ -53,7 +52,12 @@ def from_nothing(architecture: Architecture, names: tuple[str, ...]) -> InitialM
 
 
 def open_initial_model(
-    names: tuple[str, ...], arch: str | None, source: Path | None, cfg: Path | None
+    names: tuple[str, ...],
+    arch: str | None,
+    source: Path | None,
+    cfg: Path | None,
+    samples: Sequence[Sample],
+    class_map: ClassMap,
 ) -> InitialModel:
     choices = [
         ARCHITECTURES[name](SIDE, BOXES, len(names)) for name in ([arch] if arch else ARCHITECTURES)
@@ -75,33 +79,8 @@ def open_initial_model(
     if arch and (arch == "yolov1") != (convolutions >= DEEP_CONVOLUTIONS):
         raise InputError(f"{source} is not a {arch} network. Leave out --arch.")
     spec = resolve(checkpoint, {}, None)[1].spec
-    if common_names(spec.names) == common_names(names):
+    old = mapped_names(class_map, spec.names, source)
+    if old == tuple(map(str.casefold, spec.names)) and common_names(old) == common_names(names):
         return InitialModel(trained, spec, True)
-    new_spec = replace(spec, names=names)
-    _replace_head(trained, spec.names, names)
-    return InitialModel(trained, new_spec, True)
-
-
-def _replace_head(network: Network, old: Sequence[str], new: Sequence[str]) -> None:
-    """The boxes' rows stay, and those of classes with the same name. The others start at zero."""
-    net = network.architecture
-    last, block = net.layers[-1], network.layers[-1]
-    if not isinstance(last, Connected) or last.batch_norm:
-        raise ModelError("Its classes can change only if its last layer is a plain connected one.")
-    places = {name.casefold(): index for index, name in enumerate(old)}
-    sources = torch.tensor([places.get(name.casefold(), -1) for name in new])
-    cells, before = net.side**2, block.get_submodule("linear")
-    class_rows = (len(old) * torch.arange(cells)[:, None] + sources.clamp(min=0)).ravel()
-    rows = torch.cat([class_rows, torch.arange(cells * len(old), last.outputs)])
-    known = torch.cat([(sources >= 0).repeat(cells), torch.ones(cells * 5 * net.boxes)])
-    weight, bias = (before.get_parameter(name).detach()[rows] for name in ("weight", "bias"))
-    after = nn.Linear(weight.shape[1], len(rows), device="meta")
-    after.load_state_dict({"weight": weight * known[:, None], "bias": bias * known}, assign=True)
-    block.add_module("linear", after)
-    head = replace(last, outputs=output_count(net.side, net.boxes, len(new)))
-    network.architecture = replace(net, layers=(*net.layers[:-1], head), classes=len(new))
-    kept = [name for name in new if name.casefold() in places]
-    say(
-        f"The last layer is made anew for {len(new)} classes. It keeps the checkpoint's box "
-        f"outputs, and these classes: {listed(kept)}."
-    )
+    spec = replace(spec, names=names)
+    return InitialModel(trained, spec, True, change_classes(trained, spec, old, samples))

@@ -8,17 +8,20 @@ from typing import Any, Callable
 
 import torch
 
+from yolo_edge.datasets.class_map import ClassMap, check_against_dataset
 from yolo_edge.datasets.layouts import read_dataset
 from yolo_edge.datasets.sample import Sample, files_of
-from yolo_edge.errors import MissingSplitError, SetupError
+from yolo_edge.errors import InputError, MissingSplitError, SetupError
 from yolo_edge.files import check_outputs
 from yolo_edge.metrics.scoring import check_classes
 from yolo_edge.progress import say
 from yolo_edge.training.initial_model import classes_of, open_initial_model
 from yolo_edge.training.loop import Trainer
+from yolo_edge.training.new_classes import shared_rate
 from yolo_edge.training.outputs import Outputs
 from yolo_edge.training.recipe import FINE_TUNING, FROM_NOTHING
 from yolo_edge.training.results import Epoch, TrainResult
+from yolo_edge.training.validation import FEWEST_TO_SHARE, hold_back
 
 SPLITS = ("train", "trainval")
 
@@ -34,6 +37,7 @@ class Request:
     arch: str | None
     source: Path | None
     cfg: Path | None
+    class_map: ClassMap
     recipe_changes: dict[str, Any]  # by the fields of `Recipe`
     seed: int
     device: str | None
@@ -47,17 +51,25 @@ def run_training(request: Request, on_epoch: Callable[[Epoch], object]) -> Train
     samples = read_dataset(request.dataset, splits, request.images)
     validation = _validation(request.dataset, request.val_split, request.images)
     check_outputs(outputs.paths, files_of([*samples, *validation]))
+    names, has_few_images = classes_of(samples), len(samples) < FEWEST_TO_SHARE
+    check_against_dataset(request.class_map, names)
+    if not validation:
+        samples, validation = hold_back(samples, request.seed)
     # The caller's own random numbers go on as if this had not run.
     with torch.random.fork_rng(devices=[device.index] if device.type == "cuda" else []):
         torch.manual_seed(request.seed)
-        model = open_initial_model(classes_of(samples), request.arch, request.source, request.cfg)
+        origin = request.arch, request.source, request.cfg
+        model = open_initial_model(names, *origin, samples, request.class_map)
+        if request.class_map and not model.is_trained:
+            raise InputError("--map names a detector's classes. Give that detector with --from.")
         if validation:
             check_classes(validation, model.spec.names)
             if shared := len({one.image for one in samples} & {one.image for one in validation}):
                 say(f"{shared} validation images are trained on too, so their mAP is too high.")
-        recipe = (FINE_TUNING if model.is_trained else FROM_NOTHING)._replace(
-            **request.recipe_changes
-        )
+        recipe = FINE_TUNING if model.is_trained else FROM_NOTHING
+        if model.row_rates is not None:
+            recipe = recipe._replace(rate=shared_rate(model.row_rates, has_few_images))
+        recipe = recipe._replace(**request.recipe_changes)
         say(f"Training {model.spec.classes} classes on {len(samples)} images, on {device}.")
         try:
             trainer = Trainer(model, recipe, device, request.seed)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from yolo_edge.metrics.operating_point import OperatingPoint
+
 
 class Epoch(NamedTuple):
     number: int  # from 1
@@ -34,13 +36,20 @@ class TrainResult:
     path: Path
     """The last epoch's checkpoint."""
     best: Path | None
-    """The checkpoint with the best validation mAP. None if there was no validation split."""
+    """The best by validation mAP, the starting point included. None with no validation."""
     best_map: float | None
     names: tuple[str, ...]
     epochs: tuple[Epoch, ...] = field(repr=False)
     """Those that this call ran, which after resuming are not all of them."""
     notes: tuple[str, ...] = field(repr=False)
     """The remarks that the command would have printed."""
+    operating_point: OperatingPoint
+    """Of `recommended`: on the validation images, or else on training ones."""
+
+    @property
+    def recommended(self) -> Path:
+        """The file to export."""
+        return self.best or self.path
 
     def __fspath__(self) -> str:
         return str(self.path)
