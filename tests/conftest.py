@@ -33,6 +33,7 @@ WORKSTATION_ONLY = (
     *("checkpoints", "export", "models", "runtime/cuda/kernels", "training"),
     *("test_docs.py", "test_install.py", "test_shared_model.py"),
     *("benchmarks/test_demo_export.py", "cli/test_demo.py", "metrics/test_outside_evaluator.py"),
+    "metrics/test_against_supervision.py",
     *("gpu_sim/test_every_network.py", "gpu_sim/test_mutations.py"),
     *("gpu_sim/test_parity.py", "gpu_sim/test_tensorrt_api.py"),
     *("targets/test_lowered_networks.py", "targets/test_nvidia_builder.py"),

@@ -82,6 +82,7 @@ def test_public_names():
     assert set(yolo_edge.__all__) == {
         *("Detection", "Detections", "Detector", "Pending", "__version__"),
         *("bench", "build", "train", "BenchResult", "BuildResult", "TrainResult"),
+        *("inspect", "Inspection"),
         *(f"{e}Error" for e in errors),
     }
     assert set(yolo_edge.__all__) <= set(dir(yolo_edge))

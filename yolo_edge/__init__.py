@@ -19,7 +19,7 @@ from yolo_edge.runtime.detector import Detector, Pending
 
 if TYPE_CHECKING:
     from yolo_edge.benchmarks import BenchResult, bench
-    from yolo_edge.engines import BuildResult, build
+    from yolo_edge.engines import BuildResult, Inspection, build, inspect
     from yolo_edge.training import TrainResult, train
     from yolo_edge.version import __version__
 
@@ -36,6 +36,7 @@ __all__ = [
     "FrameError",
     "InferenceError",
     "InputError",
+    "Inspection",
     "ModelError",
     "Pending",
     "SetupError",
@@ -45,11 +46,12 @@ __all__ = [
     "__version__",
     "bench",
     "build",
+    "inspect",
     "train",
 ]
 _LOADED_ON_FIRST_USE = {
     **dict.fromkeys(("bench", "BenchResult"), "benchmarks"),
-    **dict.fromkeys(("build", "BuildResult"), "engines"),
+    **dict.fromkeys(("build", "BuildResult", "inspect", "Inspection"), "engines"),
     **dict.fromkeys(("train", "TrainResult"), "training"),
     "__version__": "version",
 }

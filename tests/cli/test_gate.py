@@ -198,4 +198,4 @@ def test_the_report_is_offline_has_the_verdict_first_and_keeps_names_as_text(cli
     )
     assert any(t.startswith(f"FAILED: {model} lost more than 1 points of mAP.") for t in texts)
     assert any(text.startswith(f"{markup} 0.") for text in texts)
-    assert set(re.findall(r'(?:href|src)="(.)', page)) == {"#", "d"}  # in the page, or data:
+    assert set(re.findall(r'(?:href|src)="(.)', page)) == {"d"}  # only data:

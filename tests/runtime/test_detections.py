@@ -43,7 +43,7 @@ def test_repr():
 
 
 def test_supervisions_form():
-    pytest.importorskip("supervision", reason="it brings a second OpenCV, so it is no test extra")
+    pytest.importorskip("supervision", reason="only the dev extra has it")
     converted = FOUND.to_supervision()
     assert converted[converted.class_id == 1]["class_name"].tolist() == ["dog"] * 3
     assert converted.xyxy.tolist() == FOUND.boxes.tolist()

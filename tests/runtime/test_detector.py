@@ -225,3 +225,19 @@ def test_memory_is_flat_over_100000_frames(open_detector):
             detector(frames[index % 50]) if index % 4 else detector.submit(frames[index % 50])
         resident.append(4096 * int(Path("/proc/self/statm").read_text().split()[1]))
     assert resident[-1] - resident[0] < 1e6
+
+
+def test_a_threshold_for_each_class(open_detector):
+    frame = make_scene(228, 400, 300).frame
+    every = open_detector(conf=0.001, max_detections=None)(frame)
+    given = {"CIRCLE": 1, 1: 0.001}
+    detector = open_detector(conf=given, max_detections=3)
+    given[1] = 1  # the detector has its own copy
+    wanted = every[every.scores > np.float32([1, 0.001, 0.2])[every.class_ids]]
+    assert list(detector(frame)) == list(detector.submit(frame).result()) == list(wanted[:3])
+    assert (set(wanted.class_ids), dict(detector.conf)) == ({1, 2}, {"CIRCLE": 1, 1: 0.001})
+    for bad, message in (({"disc": 0.5}, "no class 'disc'"), ({"circle": 2}, "from 0 to 1")):
+        with pytest.raises(InputError, match=message):
+            detector.conf = bad
+    detector.conf = 0.2
+    assert sorted(detector(frame).class_ids) == [0, 1, 2]

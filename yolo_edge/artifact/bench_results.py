@@ -23,6 +23,11 @@ class StoredModel(TypedDict):
     spec: dict[str, Any] | None
     map: float | None
     map_voc07: float | None
+    conf: float | None  # nor did it write this, which was 0.2, or the next four
+    operating_point: dict[str, float] | None
+    best_conf: float | None
+    class_operating_points: dict[str, dict[str, Any]] | None
+    confusion: list[list[int]] | None
     reference: str | None
     map_change: dict[str, float] | None
     agreement: dict[str, float] | None
@@ -41,6 +46,10 @@ class StoredBench(TypedDict):
     format_version: int
     passed: bool | None
     verdict: str | None
+    gates: list[dict[str, Any]]
+    date: str
+    dataset: str | None
+    class_map: dict[str, tuple[str, ...]]
     frame_size: tuple[int, int]
     fps: float | None
     images: int

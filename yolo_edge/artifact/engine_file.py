@@ -32,7 +32,7 @@ def write_engine(path: Path, plan: memoryview, ends: Ends) -> None:
         np.savez(file, **arrays)
 
 
-def engine_digest(file: io.BufferedReader) -> str:
+def file_digest(file: io.BufferedReader) -> str:
     digest = hashlib.sha256()
     file.seek(0)
     while piece := file.read(READ_BYTES):

@@ -58,6 +58,11 @@ class Record:
     calib: str | None = None  # what `build --calib` was given
     ends: tuple[str, ...] = ()  # of "stem" and "head", those that run outside TensorRT
     whole: bool = False  # whether `build --whole` was given
+    conf: float | None = None  # what `build --conf` was given
+
+    def __post_init__(self) -> None:
+        if self.conf is not None and not 0 <= self.conf <= 1:
+            raise ValueError(f"{self.conf!r} is not a threshold")
 
     @property
     def backend(self) -> str:
@@ -72,6 +77,8 @@ class Record:
         """The command that makes `engine` again, from `export` or from where it came."""
         words = ["yolo-edge", "build", str(export or self.source or "MODEL.onnx")]
         words += [f"--{self.precision}", *(["--calib", self.calib] if self.calib else [])]
+        if self.conf is not None:
+            words += ["--conf", str(self.conf)]
         if self.graph_for:
             words += ["--graph-for", str(self.graph_for)]
         elif self.plan is None:
@@ -111,6 +118,7 @@ class Record:
                 calib=fields.get("calib") and str(fields["calib"]),
                 ends=tuple(map(str, fields.get("ends", ()))),
                 whole=bool(fields.get("whole")),
+                conf=fields.get("conf"),
             )
         except ModelError:
             raise

@@ -13,11 +13,13 @@ from typing import TYPE_CHECKING, Callable, Iterable
 from yolo_edge.artifact.record import is_onnx, record_path
 from yolo_edge.artifact.workspace import default_files, only_export, sort_engines
 from yolo_edge.benchmarks.results import BenchResult, Gate
+from yolo_edge.datasets.class_map import GivenMap, check_against_dataset, parse_class_map
 from yolo_edge.datasets.sample import files_of
 from yolo_edge.errors import InputError
 from yolo_edge.files import PathLike, check_outputs, optional_path
 from yolo_edge.progress import reporting, say
 from yolo_edge.runtime.frames import COLOR_ORDERS, check_size
+from yolo_edge.runtime.selection import fraction
 from yolo_edge.staging import write_json
 
 if TYPE_CHECKING:
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 SPLITS = ("test", "val")
 FRAME_SIZE = "640x480"
 MIN_AGREEMENT = 0.8  # sound INT8 engines match over 90% of a trained float model's detections
+HIGHEST_LIMITS = Gate(100, 1, 100, 1, 1_000_000)._asdict()
 
 
 def bench(
@@ -35,8 +38,13 @@ def bench(
     split: str | None = None,
     images: PathLike | None = None,
     reference: PathLike | None = None,
+    map: GivenMap = None,
+    conf: float | None = None,
     max_map_drop: float | None = None,
     min_agreement: float | None = None,
+    min_map: float | None = None,
+    min_recall: float | None = None,
+    max_p99: float | None = None,
     frame_size: str | tuple[int, int] = FRAME_SIZE,
     fps: float | None = None,
     device: int = 0,
@@ -57,8 +65,13 @@ def bench(
         split: by default "test", or else "val".
         images: where the dataset's images are. Without `data`, unlabelled images to compare on.
         reference: a model, or a result saved by `json`. By default, each engine's export.
-        max_map_drop: turns the gate on, with this many points of mAP allowed.
-        min_agreement: for the gate, the share of detections that must match. By default 0.8.
+        map: for a class of the dataset, the models' classes that it stands for, as in
+            {"vehicle": ["car", "bus"]}.
+        conf: the threshold to measure every model at. By default, each one's own.
+        max_map_drop: a gate: the points of mAP that a model may lose against its reference.
+        min_agreement: for that gate, the share of detections that must match. By default 0.8.
+        min_map, min_recall, max_p99: gates that need no reference: in points, as a fraction, and
+            in milliseconds.
         frame_size: of the timed frames, as "WIDTHxHEIGHT" or (width, height).
         fps: pace the frames like a camera, and count missed deadlines.
         device: the GPU's index.
@@ -67,26 +80,36 @@ def bench(
         on_measured: is given the result before any file is written.
         verbose: show progress and remarks on stderr.
     """
-    size, gate = _size(frame_size), _gate(max_map_drop, min_agreement)
+    size, class_map = _size(frame_size), parse_class_map(map)
+    gate = _gate(Gate(max_map_drop, min_agreement, min_map, min_recall, max_p99))
+    conf = None if conf is None else fraction("--conf", conf)
     if fps is not None:
         _require_within("--fps", fps, 0.1, 10_000)
-    if data is None and (gate or split):
-        raise InputError(f"{'--split' if split else '--max-map-drop'} needs labels. Add --data.")
+    labelled = {"--split": split, "--map": class_map or None, "--max-map-drop": max_map_drop}
+    for option, value in {**labelled, "--min-map": min_map, "--min-recall": min_recall}.items():
+        if data is None and value is not None:
+            raise InputError(f"{option} needs labels. Add --data.")
     if reference and not (data or images):
         raise InputError("--reference needs images to compare on. Add --data or --images.")
     from yolo_edge.benchmarks.suite import Request, run_suite
 
-    json_file, report_file, given = map(optional_path, (json, report, reference))
+    json_file, report_file, given = (optional_path(path) for path in (json, report, reference))
     dataset, pictures = optional_path(data), optional_path(images)
     with reporting(verbose) as notes:
         named = _paths(models)
-        chosen = named or _default_models(with_export=given is None, gated=gate is not None)
+        chosen = named or _default_models(with_export=given is None, gate=gate)
         opened = [*chosen, *filter(None, [given])]
-        inputs = [*opened, *map(record_path, opened), *([] if named else default_files())]
+        inputs = [*opened, *(record_path(path) for path in opened)]
+        inputs += [] if named else default_files()
         check_outputs((json_file, report_file), [*inputs, dataset, pictures])
         scored = _read_images(dataset, split, pictures)
         check_outputs((json_file, report_file), files_of(scored.samples if scored else ()))
-        result = run_suite(Request(chosen, scored, given, gate, size, fps, device))
+        if scored is not None:
+            labels = {name for one in scored.samples for name in (*one.names, *one.classes)}
+            check_against_dataset(class_map, labels)
+        where = f"{dataset or pictures}{f', split {split}' if split else ''}" if scored else None
+        settings = gate, size, fps, device, conf, class_map, where
+        result = run_suite(Request(chosen, scored, given, *settings))
     result = replace(result, notes=tuple(notes))
     if on_measured is not None:
         on_measured(result)
@@ -113,15 +136,15 @@ def _size(given: str | tuple[int, int]) -> tuple[int, int]:
     return width, height
 
 
-def _gate(max_map_drop: float | None, min_agreement: float | None) -> Gate | None:
-    if max_map_drop is None:
-        if min_agreement is not None:
-            raise InputError("--min-agreement is a part of the gate. Add --max-map-drop.")
-        return None
-    least = MIN_AGREEMENT if min_agreement is None else min_agreement
-    _require_within("--max-map-drop", max_map_drop, 0, 100)
-    _require_within("--min-agreement", least, 0, 1)
-    return Gate(float(max_map_drop), float(least))
+def _gate(given: Gate) -> Gate | None:
+    if given.max_map_drop is None and given.min_agreement is not None:
+        raise InputError("--min-agreement is judged against a reference. Add --max-map-drop.")
+    if given.max_map_drop is not None and given.min_agreement is None:
+        given = given._replace(min_agreement=MIN_AGREEMENT)
+    limits = {name: limit for name, limit in given._asdict().items() if limit is not None}
+    for name, limit in limits.items():
+        _require_within(f"--{name.replace('_', '-')}", limit, 0, HIGHEST_LIMITS[name])
+    return given._replace(**{name: float(x) for name, x in limits.items()}) if limits else None
 
 
 def _require_within(option: str, value: float, least: float, most: float) -> None:
@@ -148,7 +171,7 @@ def _read_images(dataset: Path | None, split: str | None, pictures: Path | None)
     return None if pictures is None else ImageSet.of(read_unlabelled(pictures), labelled=False)
 
 
-def _default_models(with_export: bool, gated: bool) -> list[Path]:
+def _default_models(with_export: bool, gate: Gate | None) -> list[Path]:
     export = only_export()
     engines, left_out = sort_engines(export)
     plans = [engine for engine in engines if not is_onnx(engine)]
@@ -158,9 +181,9 @@ def _default_models(with_export: bool, gated: bool) -> list[Path]:
             say(f"Leaving out the float graph: {reason}")
         left_out += [f"{engine}: {reason}" for engine in engines if engine not in plans]
         engines, with_export = plans, False
-    if gated and left_out:
+    if gate and left_out:
         raise InputError(
-            "--max-map-drop must judge every engine in engines/, unless you name the models, and "
+            f"{gate.option} must judge every engine in engines/, unless you name the models, and "
             f"it would leave out {left_out[0]}"
         )
     for reason in left_out:

@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
-import base64
-import io
 from pathlib import Path
-from typing import Any, Iterator, Sequence
+from typing import Any, Sequence
 
 import jinja2
 import numpy as np
-from PIL import Image
 
+from yolo_edge.benchmarks.report_pictures import TAG, disputed_pictures
 from yolo_edge.benchmarks.results import BenchResult, ModelResult
-from yolo_edge.benchmarks.tables import latency_section, parity_section
+from yolo_edge.benchmarks.tables import (
+    Section,
+    class_section,
+    gate_section,
+    latency_section,
+    operating_section,
+    parity_section,
+)
 from yolo_edge.datasets.image_set import ImageSet
-from yolo_edge.media.images import read_image
-from yolo_edge.metrics.agreement import disagreement
+from yolo_edge.metrics.operating_point import CONFS
 from yolo_edge.staging import staged
 from yolo_edge.text import printable
 
 TEMPLATE = Path(__file__).with_name("report.html")
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # colour-blind safe
-SHOWN_IMAGES, PICTURE_SIDE = 6, 640
 LATENCY_BINS = 60
 
 
@@ -37,7 +40,13 @@ def write_report(path: Path, bench: BenchResult, scored: ImageSet | None) -> Non
         latency=latency_section(bench),
         histograms=_histograms(bench),
         classes=_classes(models),
-        disputes={result: list(_disputes(result, scored)) for result in bench.models if scored},
+        gates=gate_section(bench),
+        operating=operating_section(bench),
+        class_points={model: class_section(model) for model in models},
+        confusions={model: _confusion(model) for model in models},
+        confs=CONFS,
+        tag_share=TAG,
+        disputes={x: list(disputed_pictures(x, scored)) for x in bench.models if scored},
     )
     with staged(path) as scratch:
         scratch.write_text(page, encoding="utf-8")
@@ -76,16 +85,12 @@ def _classes(models: Sequence[ModelResult]) -> list[tuple[str, dict[ModelResult,
     return sorted(classes.items(), key=worst_change)
 
 
-def _disputes(result: ModelResult, scored: ImageSet) -> Iterator[dict[str, Any]]:
-    if not (result.evaluation and result.reference and result.reference.evaluation):
-        return
-    pairs = list(zip(result.reference.evaluation.detections, result.evaluation.detections))
-    amounts = np.array([disagreement(found, wanted) for wanted, found in pairs])
-    for index in np.argsort(-amounts, kind="stable")[: min(SHOWN_IMAGES, (amounts > 1e-3).sum())]:
-        path = scored.samples[index].image
-        picture, encoded = Image.fromarray(read_image(path)[..., ::-1]), io.BytesIO()
-        size = picture.size
-        picture.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
-        picture.save(encoded, "JPEG", quality=80)
-        jpeg = base64.b64encode(encoded.getvalue()).decode()
-        yield {"path": path, "size": size, "jpeg": jpeg, "sides": pairs[index]}
+def _confusion(model: ModelResult) -> Section | None:
+    """Without the classes that were neither labelled nor found."""
+    if model.evaluation is None or (counts := model.evaluation.confusion) is None:
+        return None
+    used = np.flatnonzero(counts[:-1].sum(axis=1) + counts[:, :-1].sum(axis=0))
+    names = [model.evaluation.names[index] for index in used]
+    shown = counts[np.ix_([*used, -1], [*used, -1])].tolist()
+    rows = [[name, *row] for name, row in zip([*names, "(no object)"], shown)]
+    return Section([*names, "(missed)"], rows, [])

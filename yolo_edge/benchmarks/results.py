@@ -7,10 +7,13 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from yolo_edge.benchmarks.latency import Latency
+from yolo_edge.datasets.class_map import ClassMap
 from yolo_edge.metrics.agreement import Agreement, compare
 from yolo_edge.metrics.average_precision import MeanAp
+from yolo_edge.metrics.operating_point import OperatingPoint, Tradeoffs
 from yolo_edge.runtime.detections import Detections
 from yolo_edge.spec import ModelSpec
 
@@ -20,8 +23,11 @@ class Evaluation:
     """Classes are numbered as in `names`, which is sorted, so that any two models agree."""
 
     names: tuple[str, ...]
-    detections: list[Detections]  # for each image, at the working threshold
-    accuracy: MeanAp | None
+    detections: list[Detections]  # for each image, above `conf`
+    conf: float
+    accuracy: MeanAp | None = None
+    tradeoffs: Tradeoffs | None = None  # a saved reference has neither this nor `confusion`
+    confusion: NDArray[np.int64] | None = None
 
 
 class Change(NamedTuple):
@@ -79,11 +85,44 @@ class ModelResult:
         low, high = np.percentile(np.subtract(ours.resampled, theirs.resampled), (2.5, 97.5))
         return Change(ours.all_point - theirs.all_point, float(low), float(high))
 
+    @property
+    def tradeoffs(self) -> Tradeoffs | None:
+        return self.evaluation.tradeoffs if self.evaluation else None
+
+    @property
+    def operating_point(self) -> OperatingPoint | None:
+        return self.tradeoffs.overall.point if self.tradeoffs else None
+
+    @property
+    def best_conf(self) -> float | None:
+        """The threshold with the highest F1."""
+        best = self.tradeoffs.overall.best if self.tradeoffs else None
+        return best.conf if best else None
+
+    @property
+    def agreement_conf(self) -> float:
+        """The higher of the two thresholds, since neither side has kept anything below its own."""
+        sides = self.evaluation, self.reference.evaluation if self.reference else None
+        return max(side.conf for side in sides if side)
+
     @cached_property  # the table, the JSON and the report all ask
-    def agreement(self) -> Agreement | None:
+    def compared(self) -> tuple[list[Detections], list[Detections]] | None:
+        """Its detections and its reference's, above `agreement_conf`."""
         if not (self.evaluation and self.reference and self.reference.evaluation):
             return None
-        return compare(self.evaluation.detections, self.reference.evaluation.detections)
+        conf = np.float32(self.agreement_conf)
+        ours, theirs = (
+            [
+                found[found.scores > conf] if side.conf < self.agreement_conf else found
+                for found in side.detections
+            ]
+            for side in (self.evaluation, self.reference.evaluation)
+        )
+        return ours, theirs
+
+    @cached_property
+    def agreement(self) -> Agreement | None:
+        return None if self.compared is None else compare(*self.compared)
 
     def __repr__(self) -> str:
         parts = [repr(self.path), f"{self.backend} {self.precision}"]
@@ -94,14 +133,34 @@ class ModelResult:
 
 
 class Gate(NamedTuple):
-    max_map_drop: float  # in points
-    min_agreement: float  # as a fraction; 0 leaves agreement unjudged
+    """The limits. One that is None is not judged."""
+
+    max_map_drop: float | None  # in points
+    min_agreement: float | None  # as a fraction; 0 also leaves agreement unjudged
+    min_map: float | None = None
+    min_recall: float | None = None
+    max_p99: float | None = None  # in milliseconds
+
+    @property
+    def option(self) -> str:
+        """The first that was given, for messages."""
+        given = next(name for name, limit in self._asdict().items() if limit is not None)
+        return f"--{given.replace('_', '-')}"
+
+
+class GateResult(NamedTuple):
+    model: str
+    gate: str  # a field of `Gate`, or "max_missed"
+    limit: float
+    value: float
+    passed: bool
 
 
 class Verdict(NamedTuple):
     passed: bool
     text: str
     refusal: str | None = None  # why the gate could not judge
+    gates: tuple[GateResult, ...] = ()
 
 
 @dataclass(frozen=True, repr=False)
@@ -116,6 +175,9 @@ class BenchResult:
     system: dict[str, Any]
     gate: Gate | None
     verdict: Verdict | None
+    date: str  # in UTC
+    dataset: str | None  # as it was named, with its split
+    class_map: ClassMap
     notes: tuple[str, ...] = ()  # the remarks that the command would have printed
 
     @property

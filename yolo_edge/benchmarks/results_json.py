@@ -19,6 +19,7 @@ from yolo_edge.datasets.image_set import ImageSet
 from yolo_edge.errors import InputError
 from yolo_edge.metrics.average_precision import ClassAp, MeanAp
 from yolo_edge.runtime.detections import Detections
+from yolo_edge.runtime.detector import DEFAULT_CONF
 from yolo_edge.spec import ModelSpec
 
 IDENTITY = ("path", "backend", "precision", "hardware", "weights_sha256", "is_export")
@@ -31,6 +32,10 @@ def to_json(bench: BenchResult) -> StoredBench:
         format_version=BENCH_VERSION,
         passed=bench.passed,
         verdict=bench.verdict.text if bench.verdict else None,
+        gates=[gate._asdict() for gate in bench.verdict.gates] if bench.verdict else [],
+        date=bench.date,
+        dataset=bench.dataset,
+        class_map=bench.class_map,
         frame_size=bench.frame_size,
         fps=bench.fps,
         images=bench.images,
@@ -76,6 +81,12 @@ def _stored(result: ModelResult) -> StoredModel:
     change, agreement, classes, latency_ms = result.change, result.agreement, None, None
     if found and accuracy:
         classes = {found.names[index]: ap._asdict() for index, ap in accuracy.classes.items()}
+    point, class_points = result.operating_point, None
+    if found and found.tradeoffs:
+        class_points = {
+            found.names[index]: {**own._asdict(), "best_conf": best.conf if best else None}
+            for index, (own, best, _) in found.tradeoffs.classes.items()
+        }
     if latency:
         latency_ms = {name: getattr(latency, name) for name in ("p50", "p90", "p99", "first")}
         latency_ms["max"] = max(latency.times)
@@ -90,6 +101,11 @@ def _stored(result: ModelResult) -> StoredModel:
         spec=asdict(result.spec) if result.spec else None,
         map=result.map,
         map_voc07=accuracy.eleven_point if accuracy else None,
+        conf=found.conf if found else None,
+        operating_point=point._asdict() if point else None,
+        best_conf=result.best_conf,
+        class_operating_points=class_points,
+        confusion=found.confusion.tolist() if found and found.confusion is not None else None,
         reference=result.reference.path if result.reference else None,
         map_change=change._asdict() if change else None,
         agreement=agreement._asdict() if agreement else None,
@@ -123,5 +139,5 @@ def _result(model: Any, images: int, labelled: bool) -> ModelResult:
         accuracy = MeanAp(*points, classes, list(map(float, model["resampled_map"])))
     identity = {name: model[name] for name in IDENTITY}
     spec = ModelSpec.from_dict(model["spec"]) if model.get("spec") else None
-    evaluation = Evaluation(names, found, accuracy)
+    evaluation = Evaluation(names, found, float(model.get("conf", DEFAULT_CONF)), accuracy)
     return ModelResult(**identity, sha256=model.get("sha256"), spec=spec, evaluation=evaluation)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import hashlib
 from contextlib import ExitStack
 from dataclasses import dataclass
+from datetime import datetime, timezone
 from functools import partial
 from pathlib import Path
 from typing import Sequence
@@ -12,12 +12,14 @@ from typing import Sequence
 import cv2
 import numpy as np
 
+from yolo_edge.artifact.engine_file import file_digest
 from yolo_edge.benchmarks.evaluation import evaluate
-from yolo_edge.benchmarks.gate import judge, require_references
+from yolo_edge.benchmarks.gate import judge, require_judgeable
 from yolo_edge.benchmarks.latency import FRAMES_PER_TURN, measure
 from yolo_edge.benchmarks.power import measure_load
 from yolo_edge.benchmarks.results import BenchResult, Gate, ModelResult
 from yolo_edge.benchmarks.results_json import read_reference
+from yolo_edge.datasets.class_map import ClassMap, mapped_names
 from yolo_edge.datasets.image_set import ImageSet
 from yolo_edge.device.system import describe_system, open_sensors
 from yolo_edge.errors import InputError
@@ -44,6 +46,9 @@ class Request:
     frame_size: tuple[int, int]
     fps: float | None
     device: int
+    conf: float | None
+    class_map: ClassMap
+    dataset: str | None
 
 
 def run_suite(request: Request) -> BenchResult:
@@ -52,7 +57,7 @@ def run_suite(request: Request) -> BenchResult:
         detectors: dict[ModelResult, Detector] = {}
 
         def open_model(path: Path) -> ModelResult:
-            detector = stack.enter_context(Detector(path, device=request.device))
+            detector = stack.enter_context(Detector(path, conf=request.conf, device=request.device))
             result = _describe(path, detector, data)
             detectors[result] = detector
             return result
@@ -64,23 +69,29 @@ def run_suite(request: Request) -> BenchResult:
         elif given is not None:
             named = (r for r in results if given.is_file() and given.samefile(r.path))
             reference = next(named, None) or open_model(given)
-        names = {result: common_names(detector.names) for result, detector in detectors.items()}
+        mapped = {d: mapped_names(request.class_map, d.names, r.path) for r, d in detectors.items()}
+        names = {result: common_names(mapped[detector]) for result, detector in detectors.items()}
         if reference is not None and reference.evaluation is not None:
             names[reference] = reference.evaluation.names
         _pair(results, reference, names)
         if request.gate is not None:
-            require_references(results)
+            require_judgeable(request.gate, results)
         for common in set(names.values()) if data and data.labelled else ():
             check_classes(data.samples, common)  # type: ignore[union-attr]
 
         _time({result: detectors[result] for result in results}, request)
         if data is not None:
-            for result, found in zip(detectors, evaluate(list(detectors.values()), data)):
+            for result, found in zip(detectors, evaluate(mapped, data)):
                 result.evaluation = found
     images, fingerprint = (len(data.samples), data.fingerprint) if data else (0, None)
     settings = request.frame_size, request.fps, images, fingerprint
     verdict = None if request.gate is None else judge(request.gate, results)
-    return BenchResult(results, *settings, describe_system(), request.gate, verdict)
+    origin = (
+        datetime.now(timezone.utc).isoformat(timespec="seconds"),
+        request.dataset,
+        request.class_map,
+    )
+    return BenchResult(results, *settings, describe_system(), request.gate, verdict, *origin)
 
 
 def _describe(path: Path, detector: Detector, data: ImageSet | None) -> ModelResult:
@@ -89,16 +100,9 @@ def _describe(path: Path, detector: Detector, data: ImageSet | None) -> ModelRes
     if overlap:
         say(f"{overlap} of the images are in {path}'s calibration set, so it may score too well.")
     kind = record.backend, record.precision, detector.hardware, record.weights_sha256
-    identity = record.source is None, _sha256(path), record.spec
-    return ModelResult(str(path), *kind, *identity, calibration_overlap=overlap)
-
-
-def _sha256(path: Path) -> str:
-    digest = hashlib.sha256()
     with path.open("rb") as file:
-        for piece in iter(partial(file.read, 1 << 20), b""):
-            digest.update(piece)
-    return digest.hexdigest()
+        identity = record.source is None, file_digest(file), record.spec
+    return ModelResult(str(path), *kind, *identity, calibration_overlap=overlap)
 
 
 def _pair(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, List, NamedTuple
 
 from yolo_edge.benchmarks.results import BenchResult, ModelResult
+from yolo_edge.metrics.operating_point import Tradeoff
 
 SENSORS = {
     "power_mode": "mode {}",
@@ -15,6 +16,15 @@ SENSORS = {
     "joules_per_frame": "{:.3g} J a frame",
     "gpu_memory_mb": "{:.0f} MB of GPU memory in use",
 }
+GATES = {
+    "max_map_drop": ("mAP drop", "at most {:g}", "{:.2f}"),
+    "min_agreement": ("agreement", "at least {:.0%}", "{:.1%}"),
+    "max_missed": ("deadlines missed", "at most {:.0%}", "{:.1%}"),
+    "min_map": ("mAP", "at least {:g}", "{:.2f}"),
+    "min_recall": ("recall", "at least {:g}", "{:.3f}"),
+    "max_p99": ("p99 in ms", "at most {:g}", "{:.2f}"),
+}
+TRADEOFF_TITLES = ["conf", "precision", "recall", "F1", "best conf", "its F1"]
 
 Row = List[str]
 
@@ -55,7 +65,8 @@ def parity_section(bench: BenchResult) -> Section | None:
                 cells[2:] = f"{change[0]:+.2f}", f"{change[1]:+.2f} to {change[2]:+.2f}", reading
             rows.append([result.path, *cells])
         if agreement is not None and result.reference is not None:
-            notes.append(f"{result.path} against {result.reference.path}: {agreement}.")
+            other, conf = result.reference.path, result.agreement_conf
+            notes.append(f"{result.path} against {other} at conf {conf:g}: {agreement}.")
         if result.calibration_overlap:
             count = result.calibration_overlap
             notes.append(f"{result.path} was calibrated on {count} of these images.")
@@ -64,6 +75,43 @@ def parity_section(bench: BenchResult) -> Section | None:
         notes.insert(0, caption)
     titles = ["model", "mAP", "VOC07", "change", "95% interval", "likely"]
     return Section(titles, rows, notes) if notes else None
+
+
+def operating_section(bench: BenchResult) -> Section | None:
+    rows, notes = (
+        [],
+        ["A detection is right if it has an object's class, and an IoU of 0.5 with it."],
+    )
+    for result in bench.everyone:
+        if result.tradeoffs:
+            point, best, _ = result.tradeoffs.overall
+            rows.append([result.path, *_tradeoff_cells(result.tradeoffs.overall)])
+            if best and point.f1 < best.f1 / 2:
+                notes.append(f"{result.path} works far better with --conf {best.conf:g}.")
+    return Section(["model", *TRADEOFF_TITLES], rows, notes) if rows else None
+
+
+def class_section(result: ModelResult) -> Section | None:
+    if not (result.evaluation and result.tradeoffs):
+        return None
+    names, classes = result.evaluation.names, result.tradeoffs.classes
+    rows = [[names[index], *_tradeoff_cells(found)] for index, found in classes.items()]
+    return Section([result.path, *TRADEOFF_TITLES], rows, [])
+
+
+def gate_section(bench: BenchResult) -> Section | None:
+    rows = []
+    for model, gate, limit, value, passed in bench.verdict.gates if bench.verdict else ():
+        title, limit_form, value_form = GATES[gate]
+        figures = limit_form.format(limit), value_form.format(value)
+        rows.append([model, title, *figures, "met" if passed else "NOT MET"])
+    return Section(["model", "gate", "limit", "value", ""], rows, []) if rows else None
+
+
+def _tradeoff_cells(tradeoff: Tradeoff) -> Row:
+    (conf, *figures), best, _ = tradeoff
+    best_cells = [f"{best.conf:g}", f"{best.f1:.3f}"] if best else ["none", ""]
+    return [f"{conf:g}", *(f"{figure:.3f}" for figure in figures), *best_cells]
 
 
 def _kind(result: ModelResult) -> str:

@@ -13,7 +13,14 @@ from typing_extensions import Annotated
 
 from yolo_edge import benchmarks
 from yolo_edge.benchmarks.api import FRAME_SIZE, MIN_AGREEMENT
-from yolo_edge.benchmarks.tables import Section, latency_section, parity_section
+from yolo_edge.benchmarks.tables import (
+    Section,
+    class_section,
+    gate_section,
+    latency_section,
+    operating_section,
+    parity_section,
+)
 from yolo_edge.cli.terminal import show
 from yolo_edge.text import printable
 
@@ -52,11 +59,24 @@ def bench(
             help="What to compare with: a model, or a result saved by --json. Default: the export."
         ),
     ] = None,
+    class_map: Annotated[
+        Optional[List[str]],
+        typer.Option(
+            "--map",
+            metavar="NEW=OLD,...",
+            help="A class of the dataset, and the model's classes that it stands for, as in "
+            "vehicle=car,bus. It may be repeated.",
+        ),
+    ] = None,
+    conf: Annotated[
+        Optional[float],
+        typer.Option(help="The score threshold to measure at. Default: each model's, else 0.2."),
+    ] = None,
     max_map_drop: Annotated[
         Optional[float],
         typer.Option(
             metavar="POINTS",
-            help="Turn the gate on. It exits 1 if a model loses more mAP than this, disagrees "
+            help="A gate: exit 1 if a model loses more mAP than this, disagrees "
             "with its reference, or misses over 1% of its --fps deadlines.",
         ),
     ] = None,
@@ -64,9 +84,19 @@ def bench(
         Optional[float],
         typer.Option(
             metavar="FRACTION",
-            help="For the gate, the share of detections that must match the reference's. "
+            help="For that gate, the share of detections that must match the reference's. "
             f"Default: {MIN_AGREEMENT}.",
         ),
+    ] = None,
+    min_map: Annotated[
+        Optional[float], typer.Option(metavar="POINTS", help="A gate: the least mAP.")
+    ] = None,
+    min_recall: Annotated[
+        Optional[float],
+        typer.Option(metavar="FRACTION", help="A gate: the least recall at the threshold."),
+    ] = None,
+    max_p99: Annotated[
+        Optional[float], typer.Option(metavar="MS", help="A gate: the highest p99 latency.")
     ] = None,
     frame_size: Annotated[
         str, typer.Option(metavar="WxH", help="The size of the frames that are timed.")
@@ -88,6 +118,11 @@ def bench(
         split=split,
         images=images,
         reference=reference,
+        map=class_map,
+        conf=conf,
+        min_map=min_map,
+        min_recall=min_recall,
+        max_p99=max_p99,
         max_map_drop=max_map_drop,
         min_agreement=min_agreement,
         frame_size=frame_size,
@@ -106,9 +141,12 @@ def bench(
 
 def _print_tables(result: benchmarks.BenchResult) -> None:
     _print_section(latency_section(result))
-    if (parity := parity_section(result)) is not None:
+    # An export's classes would only repeat its engines'. The report and the JSON have them.
+    by_class = [x for x in result.models if not any(y.reference is x for y in result.models)]
+    sections = parity_section(result), operating_section(result), *map(class_section, by_class)
+    for section in filter(None, (*sections, gate_section(result))):
         show("")
-        _print_section(parity)
+        _print_section(section)
 
 
 def _print_section(section: Section) -> None:

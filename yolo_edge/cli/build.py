@@ -42,6 +42,10 @@ def build(
             "the export, else the images in calib/."
         ),
     ] = None,
+    conf: Annotated[
+        Optional[float],
+        typer.Option(help="Store this score threshold with the engine, as its default."),
+    ] = None,
     backend: Annotated[
         Backend,
         typer.Option(help="What runs the engine. auto is TensorRT if there is an NVIDIA GPU."),
@@ -75,6 +79,7 @@ def build(
         fp16=fp16,
         int8=int8,
         calib=calib,
+        conf=conf,
         backend=backend.value,
         whole=whole,
         graph_for=graph_for,

@@ -9,7 +9,7 @@ from typing_extensions import Annotated
 
 from yolo_edge.cli.terminal import nobody_is_reading, show
 from yolo_edge.runtime.detections import Detections
-from yolo_edge.runtime.detector import DEFAULT_CONF, DEFAULT_IOU
+from yolo_edge.runtime.detector import DEFAULT_IOU
 
 
 def detect(
@@ -24,8 +24,11 @@ def detect(
         typer.Option(help="The engine or export to run. Default: the one engine in engines/."),
     ] = None,
     conf: Annotated[
-        float, typer.Option(help="Keep the detections whose score is above this.")
-    ] = DEFAULT_CONF,
+        Optional[float],
+        typer.Option(
+            help="Keep the detections whose score is above this. Default: the model's, else 0.2."
+        ),
+    ] = None,
     iou: Annotated[
         float,
         typer.Option(

@@ -11,7 +11,7 @@ from typing import Any, NoReturn, Sequence
 import typer
 from typer.core import TyperGroup
 
-from yolo_edge.cli import bench, build, demo, detect, doctor, export, options, train
+from yolo_edge.cli import bench, build, demo, detect, doctor, export, inspect, options, train
 from yolo_edge.cli.terminal import surviving_streams
 from yolo_edge.errors import YoloEdgeError
 from yolo_edge.progress import reporting, say
@@ -46,6 +46,7 @@ for command in (
     detect.detect,
     bench.bench,
     train.train,
+    inspect.inspect,
     doctor.doctor,
     demo.demo,
 ):

@@ -11,7 +11,7 @@ from yolo_edge.errors import InputError, require
 from yolo_edge.files import PathLike, optional_path
 from yolo_edge.metrics.agreement import Agreement
 from yolo_edge.progress import reporting
-from yolo_edge.runtime.selection import whole_number
+from yolo_edge.runtime.selection import fraction, whole_number
 
 BACKENDS = ("auto", "tensorrt", "cpu")
 GRAPH_VERSIONS = (8, 10, 11)
@@ -47,6 +47,7 @@ def build(
     fp16: bool = False,
     int8: bool = False,
     calib: PathLike | None = None,
+    conf: float | None = None,
     backend: str = "auto",
     whole: bool = False,
     graph_for: int | None = None,
@@ -63,6 +64,7 @@ def build(
         fp32, fp16, int8: at most one. By default, FP16 on TensorRT and FP32 on the CPU.
         calib: a folder or list of images for INT8. By default, the calibration that the export
             holds, or else the images in `calib/`.
+        conf: a threshold to store with the engine, which is then the default in place of 0.2.
         backend: "tensorrt", "cpu", or "auto" for TensorRT wherever there is an NVIDIA GPU.
         whole: give TensorRT the whole network, for a plain plan that Triton or DeepStream can load.
         graph_for: 8, 10 or 11, to write the ONNX graph for that TensorRT. It needs no GPU.
@@ -80,6 +82,7 @@ def build(
     if graph_for not in (None, *GRAPH_VERSIONS):
         raise InputError(f"--graph-for is {graph_for!r}; it must be 8, 10 or 11.")
     device = whole_number("--device", device, least=0)
+    conf = None if conf is None else fraction("--conf", conf)
     with reporting(verbose) as notes:
         export = only_export() if model is None else Path(model)
         require("onnx", "tensorrt" if backend == "tensorrt" else "cpu")
@@ -88,7 +91,7 @@ def build(
         target = choose_target(backend, graph_for, device, whole)
         precision = asked[0] if asked else target.default_precision
         path = optional_path(output) or ENGINES / f"{export.stem}.{precision}{target.suffix}"
-        built = build_engine(export, precision, target, path, optional_path(calib), whole)
+        built = build_engine(export, precision, target, path, optional_path(calib), whole, conf)
     flags = built.trtexec_flags
     command = None if flags is None else ["trtexec", f"--onnx={path}", *flags]
     outcome = built.probe_error, built.agreement, command

@@ -33,7 +33,13 @@ def choose_target(backend: str, graph_for: int | None, device: int, whole: bool)
 
 
 def build_engine(
-    export: Path, precision: str, target: Target, output: Path, calib: Path | None, whole: bool
+    export: Path,
+    precision: str,
+    target: Target,
+    output: Path,
+    calib: Path | None,
+    whole: bool,
+    conf: float | None,
 ) -> CheckedEngine:
     """Everything that can be refused is, before the export's weights are loaded."""
     outputs = [output, record_path(output), *target.prepare(output)]
@@ -45,7 +51,8 @@ def build_engine(
     if images:
         say(f"Calibrating on {len(images)} images from {folder}.")
     source = open_export(export, precision, target, images)
-    source.record = replace(source.record, calib=None if calib is None else str(calib), whole=whole)
+    calib_text = None if calib is None else str(calib)
+    source.record = replace(source.record, calib=calib_text, whole=whole, conf=conf)
     try:
         return write_checked(source, target, output)
     except (BuildError, ModelError, SetupError) as error:

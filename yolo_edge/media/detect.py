@@ -30,7 +30,7 @@ def detect_in(
     sources: Sequence[str],
     model: Path | None,
     *,
-    conf: float,
+    conf: float | None,
     iou: float,
     json: Path | None,
     save: Path | None,

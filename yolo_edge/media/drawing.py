@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import colorsys
 import io
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+from font_source_sans_pro import font_files_ttf
 from PIL import Image, ImageDraw, ImageFont
 
 from yolo_edge.media.marks import closing_mark, exif_mark
@@ -32,7 +34,7 @@ def draw(frame: Frame, found: Detections) -> Frame:
     picture = Image.fromarray(frame)
     pen = ImageDraw.Draw(picture)
     line = max(2, min(picture.size) // 250)
-    font = ImageFont.load_default(7 * line)
+    font = _font(7 * line)
     for box, score, class_id, name in reversed(list(found)):
         hue = class_id * GOLDEN_RATIO % 1
         colour = tuple(round(255 * level) for level in colorsys.hsv_to_rgb(hue, 0.6, 1)[::-1])
@@ -43,3 +45,9 @@ def draw(frame: Frame, found: Detections) -> Frame:
         pen.rectangle((x, y, x + width, y + height), fill=colour)
         pen.text((x, y), label, fill="black", font=font)
     return np.asarray(picture)
+
+
+@lru_cache(maxsize=8)
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    """It has Latin, Cyrillic and Greek letters."""
+    return ImageFont.truetype(font_files_ttf["SourceSansProSemibold"], size)

@@ -40,9 +40,9 @@ class Agreement(NamedTuple):
 
 def compare(found: Sequence[Detections], wanted: Sequence[Detections]) -> Agreement:
     shifts = [
-        (ours - theirs, 1 - overlap)
-        for pair in zip(found, wanted)
-        for ours, theirs, overlap in _matches(*pair)
+        (float(ours.scores[own]) - float(theirs.scores[other]), 1 - overlap)
+        for ours, theirs in zip(found, wanted)
+        for own, other, overlap in _matches(ours, theirs)
     ]
     score, box = np.mean(shifts, axis=0).tolist() if shifts else (0.0, 0.0)
     extra = sum(map(len, found)) - len(shifts)
@@ -60,20 +60,29 @@ def compare_by_class(
     return {class_id: compare(*zip(*sides)) for class_id, sides in sorted(pairs.items())}
 
 
+def unmatched(found: Detections, wanted: Detections) -> tuple[Detections, Detections]:
+    """Those of each side that the other lacks."""
+    pairs = np.array([pair[:2] for pair in _matches(found, wanted)], int).reshape(-1, 2)
+    extra, lost = (
+        side[np.setdiff1d(np.arange(len(side)), rows)]
+        for side, rows in zip((found, wanted), pairs.T)
+    )
+    return extra, lost
+
+
 def disagreement(found: Detections, wanted: Detections) -> float:
-    """For ranking one image among others: the score that the two do not have in common."""
-    shared = sum(min(ours, theirs) * overlap for ours, theirs, overlap in _matches(found, wanted))
-    return float(found.scores.sum() + wanted.scores.sum() - 2 * shared)
+    """For ranking one image among others: the score of what only one side has."""
+    return float(sum(side.scores.sum() for side in unmatched(found, wanted)))
 
 
-def _matches(found: Detections, wanted: Detections) -> list[tuple[float, float, float]]:
-    """Best first, each wanted box takes the nearest free one of its class: scores, then IoU."""
+def _matches(found: Detections, wanted: Detections) -> list[tuple[int, int, float]]:
+    """Best first, each wanted box takes the nearest free one of its class: indices, then IoU."""
     overlaps = iou_matrix(wanted.boxes.astype(np.float64), found.boxes.astype(np.float64))
     overlaps[wanted.class_ids[:, np.newaxis] != found.class_ids] = 0
     matches = []
-    for score, row in zip(wanted.scores, overlaps):
+    for index, row in enumerate(overlaps):
         if row.max(initial=0) >= MATCH_IOU:
             nearest = row.argmax()
-            matches.append((float(found.scores[nearest]), float(score), float(row[nearest])))
+            matches.append((int(nearest), index, float(row[nearest])))
             overlaps[:, nearest] = 0
     return matches

@@ -18,7 +18,7 @@ from yolo_edge.runtime.decode import Floats, Thresholds
 from yolo_edge.runtime.detections import Detections
 from yolo_edge.runtime.frames import AnyFrame, Frame, check_frame, check_size, color_order
 from yolo_edge.runtime.loading import open_backend
-from yolo_edge.runtime.selection import Selection, class_numbers, whole_number
+from yolo_edge.runtime.selection import Conf, Selection, class_numbers, whole_number
 from yolo_edge.runtime.turns import Turns
 
 DEFAULT_CONF = 0.2
@@ -29,6 +29,10 @@ WARM_UP_SHAPE = (480, 640, 3)
 
 Self = TypeVar("Self", bound="Detector")
 T = TypeVar("T")
+
+
+def default_conf(record: Record) -> float:
+    return DEFAULT_CONF if record.conf is None else float(record.conf)
 
 
 class _Setting(Generic[T]):
@@ -42,9 +46,15 @@ class _Setting(Generic[T]):
 
     def __set__(self, detector: Detector, value: T) -> None:
         given: Any = value
-        checked: Any = class_numbers(given, detector.names) if self._name == "classes" else given
         with detector._turns.lock:
-            detector._selection = replace(detector._selection, **{self._name: checked})
+            selection, names = detector._selection, detector.names
+            if self._name == "conf":
+                detector._selection = selection.with_conf(
+                    given, default_conf(detector.record), names
+                )
+            else:
+                checked: Any = class_numbers(given, names) if self._name == "classes" else given
+                detector._selection = replace(selection, **{self._name: checked})
 
 
 class Detector:
@@ -55,7 +65,8 @@ class Detector:
 
     Args:
         model: a TensorRT engine with its record beside it, or an `.onnx` file, run on the CPU.
-        conf: scores above this are kept.
+        conf: scores above this are kept; or a mapping from class to threshold. By default, and for
+            classes left out, what `build --conf` stored, or else 0.2.
         iou: a box that overlaps a better one of its class by more is dropped; 1 turns NMS off.
         max_detections: how many of the best are returned; None for all.
         classes: the only classes to return, by name or index; None for all.
@@ -68,7 +79,7 @@ class Detector:
         self,
         model: str | os.PathLike[str],
         *,
-        conf: float = DEFAULT_CONF,
+        conf: Conf | None = None,
         iou: float = DEFAULT_IOU,
         max_detections: int | None = DEFAULT_LIMIT,
         classes: Iterable[str | int] | None = None,
@@ -76,7 +87,7 @@ class Detector:
         threads: int | None = None,
         wait: Literal["spin", "sleep"] = "spin",
     ) -> None:
-        self._selection = Selection(conf, iou, max_detections)
+        self._selection = Selection(DEFAULT_CONF, iou, max_detections)
         if wait not in ("spin", "sleep"):
             raise InputError(f'wait is {wait!r}; it must be "spin" or "sleep".')
         resources = Resources(
@@ -92,13 +103,13 @@ class Detector:
         reopen = partial(_reopen, self._model.absolute(), resources, self.record)
         self._turns = Turns(backend, reopen)
         try:
-            self.classes = classes
+            self.classes, self.conf = classes, conf  # type: ignore[assignment]
             self(np.zeros(WARM_UP_SHAPE, np.uint8))
         except BaseException:
             self.close()
             raise
 
-    conf = _Setting[float]()
+    conf = _Setting[Conf]()
     iou = _Setting[float]()
     max_detections = _Setting[Optional[int]]()
     classes = _Setting[Optional[Iterable[Union[str, int]]]]()

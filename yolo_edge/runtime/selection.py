@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import numbers
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Iterable, Sequence
+from types import MappingProxyType
+from typing import Any, Iterable, Mapping, Sequence, Union
 
 import numpy as np
 
@@ -14,32 +15,49 @@ from yolo_edge.runtime.decode import Thresholds
 from yolo_edge.runtime.detections import Detections
 from yolo_edge.spec import MAX_CANDIDATES
 
+Conf = Union[float, Mapping[Any, float]]  # one threshold, or one for each of some classes
+
 
 @dataclass(frozen=True)
 class Selection:
-    conf: float
+    conf: Conf
     iou: float
     max_detections: int | None
     classes: tuple[int, ...] | None = None
+    class_confs: tuple[float, ...] = ()  # for every class, if `conf` is a mapping
 
     def __post_init__(self) -> None:
-        for name, value in (("conf", self.conf), ("iou", self.iou)):
-            if not isinstance(value, numbers.Real) or not 0 <= value <= 1:
-                raise InputError(f"{name} is {value!r}; it must be a number from 0 to 1.")
+        for value in self.conf.values() if isinstance(self.conf, Mapping) else [self.conf]:
+            fraction("conf", value)
+        fraction("iou", self.iou)
         if self.max_detections is not None:
             whole_number("max_detections", self.max_detections)
 
+    def with_conf(self, conf: Conf | None, usual: float, names: Sequence[str]) -> Selection:
+        """`usual` stands in for None, and for the classes that a mapping leaves out."""
+        if not isinstance(conf, Mapping):
+            return replace(self, conf=usual if conf is None else conf, class_confs=())
+        chosen = {n: value for key, value in conf.items() for n in class_numbers(key, names) or ()}
+        each = tuple(chosen.get(number, usual) for number in range(len(names)))
+        return replace(self, conf=MappingProxyType(dict(conf)), class_confs=each)
+
     @cached_property
     def thresholds(self) -> Thresholds:
-        """With a class filter, the limit waits until other classes are gone."""
-        limit = self.max_detections if self.classes is None else None
+        """With a filter, the limit waits until what it removes is gone."""
+        limit = self.max_detections if self.classes is None and not self.class_confs else None
         limit = min(int(limit or MAX_CANDIDATES), MAX_CANDIDATES)
-        return Thresholds(float(self.conf), float(self.iou), limit)
+        conf = min(self.class_confs) if isinstance(self.conf, Mapping) else self.conf
+        return Thresholds(float(conf), float(self.iou), limit)
 
     def apply(self, found: Detections) -> Detections:
-        if self.classes is None:
+        if self.classes is None and not self.class_confs:
             return found
-        return found[np.flatnonzero(np.isin(found.class_ids, self.classes))[: self.max_detections]]
+        wanted = np.ones(len(found), bool)
+        if self.classes is not None:
+            wanted &= np.isin(found.class_ids, self.classes)
+        if self.class_confs:
+            wanted &= found.scores > np.array(self.class_confs, np.float32)[found.class_ids]
+        return found[np.flatnonzero(wanted)[: self.max_detections]]
 
 
 def class_numbers(
@@ -59,11 +77,17 @@ def class_numbers(
         }
         if not found:
             raise InputError(
-                f"The model has no class {wanted!r}. `classes` takes 0 to {len(names) - 1}, or "
-                f"names such as {', '.join(names[:24])}."
+                f"The model has no class {wanted!r}. Its classes are 0 to {len(names) - 1}, "
+                f"with names such as {', '.join(names[:24])}."
             )
         chosen |= found
     return tuple(sorted(chosen))
+
+
+def fraction(name: str, value: object) -> float:
+    if not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
+        raise InputError(f"{name} is {value!r}; it must be a number from 0 to 1.")
+    return float(value)
 
 
 def whole_number(name: str, value: object, least: int = 1) -> int:

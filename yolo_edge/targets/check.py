@@ -14,7 +14,7 @@ from yolo_edge.metrics.agreement import FEWEST_TO_JUDGE, Agreement, compare
 from yolo_edge.progress import say
 from yolo_edge.quantize.calibrate import CheckImages
 from yolo_edge.runtime.decode import Thresholds, decode
-from yolo_edge.runtime.detector import Detector
+from yolo_edge.runtime.detector import DEFAULT_CONF, Detector
 
 # The most `grid_error` allowed. FP32's allows for resize libraries that differ by a grey level.
 TOLERANCES = {"fp32": 0.02, "fp16": 0.05, "int8": 0.3}
@@ -39,7 +39,7 @@ class Checks(NamedTuple):
         error = check_probes(engine, self.probes, TOLERANCES[precision], FIXES[precision], device)
         if self.images is None:
             return error, self.simulated
-        with Detector(engine, device=device) as detector:
+        with Detector(engine, conf=DEFAULT_CONF, device=device) as detector:
             found = [detector(picture.read()) for picture in self.images.pictures]
         agreement = compare(found, self.images.detections)
         require_agreement(agreement, "The engine")

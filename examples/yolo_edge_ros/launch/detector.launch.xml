@@ -1,7 +1,7 @@
 <launch>
   <arg name="model" description="An engine from yolo-edge build"/>
   <arg name="image" default="/image_raw"/>
-  <arg name="conf" default="0.2"/>
+  <arg name="conf" default="-1.0" description="-1.0 is the threshold stored with the engine"/>
   <arg name="iou" default="0.4"/>
   <node pkg="yolo_edge_ros" exec="detector" output="screen">
     <param name="model" value="$(var model)"/>

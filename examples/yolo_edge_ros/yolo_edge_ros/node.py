@@ -15,7 +15,12 @@ from vision_msgs.msg import Detection2DArray
 from yolo_edge import Detector, InputError, YoloEdgeError
 from yolo_edge.ros import frame_from_image, to_detection_array
 
-SETTINGS = {"conf": 0.2, "iou": 0.4, "max_detections": 100}  # these may change while it runs
+MODELS_OWN = -1.0  # as `conf`; a ROS parameter cannot be None
+SETTINGS = {"conf": MODELS_OWN, "iou": 0.4, "max_detections": 100}  # may change while it runs
+
+
+def setting(name: str, value: Any) -> Any:
+    return None if (name, value) == ("conf", MODELS_OWN) else value
 
 
 def serve(node: Any, detector: Detector) -> None:
@@ -33,7 +38,7 @@ def serve(node: Any, detector: Detector) -> None:
         try:
             for parameter in parameters:
                 if parameter.name in SETTINGS:
-                    setattr(detector, parameter.name, parameter.value)
+                    setattr(detector, parameter.name, setting(parameter.name, parameter.value))
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)
@@ -48,7 +53,10 @@ def main() -> None:
     rclpy.init()
     node = rclpy.create_node("yolo_edge")
     defaults = {"model": "", "device": 0, **SETTINGS}
-    options = {name: node.declare_parameter(name, value).value for name, value in defaults.items()}
+    options = {
+        name: setting(name, node.declare_parameter(name, value).value)
+        for name, value in defaults.items()
+    }
     try:
         with Detector(**options) as detector:
             serve(node, detector)

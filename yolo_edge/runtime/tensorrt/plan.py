@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from yolo_edge.artifact.ends import Ends
-from yolo_edge.artifact.engine_file import engine_digest, read_engine
+from yolo_edge.artifact.engine_file import file_digest, read_engine
 from yolo_edge.artifact.record import GpuCapacity, PlanOrigin, Record, record_path
 from yolo_edge.errors import InferenceError, ModelError
 from yolo_edge.runtime.cuda.device import Gpu
@@ -26,7 +26,7 @@ OTHER_DEVICE = "across different models of devices"  # in TensorRT's warning, fr
 
 
 def origin_of(engine: BufferedReader, trt: Any, gpu: Gpu) -> PlanOrigin:
-    return PlanOrigin(trt.__version__, gpu.name, engine_digest(engine))
+    return PlanOrigin(trt.__version__, gpu.name, file_digest(engine))
 
 
 def capacity_of(gpu: Gpu) -> GpuCapacity:
