@@ -60,11 +60,12 @@ def disputed_pictures(result: ModelResult, scored: ImageSet) -> Iterator[Picture
 def free_place(
     box: list[float], taken: list[tuple[float, float]], size: tuple[int, int]
 ) -> tuple[float, float]:
-    """Where a tag covers no other: at the box's corner, or else as near to it as can be."""
+    """Where a tag covers no other: above the box's corner, or else as near to there as can be."""
     side = TAG * size[0]
+    wanted = box[0], box[1] - side
     steps = side * (np.indices((2 * MOST_MARKS + 1,) * 2).reshape(2, -1).T - MOST_MARKS)
-    places = (box[:2] + steps).clip(0, np.maximum(np.subtract(size, side), 0))
+    places = (wanted + steps).clip(0, np.maximum(np.subtract(size, side), 0))
     gaps = np.abs(places[:, np.newaxis] - np.reshape(taken, (-1, 2))).max(axis=2)
     covers = (gaps < 0.999 * side).any(axis=1)
-    x, y = places[np.lexsort([np.abs(places - box[:2]).sum(axis=1), covers])[0]].tolist()
+    x, y = places[np.lexsort([np.abs(places - wanted).sum(axis=1), covers])[0]].tolist()
     return x, y
