@@ -22,6 +22,7 @@ class Job(Generic[T]):
     def __init__(self, work: Callable[[], T]) -> None:
         self._work: Callable[[], T] | None = work
         self._failure: BaseException | None = None
+        self._done = False
         self._running = _thread.allocate_lock()
         self._running.acquire()
 
@@ -33,11 +34,13 @@ class Job(Generic[T]):
             self._failure = error
         finally:
             self._work = None  # what it holds must not be freed on this thread as Python exits
+            self._done = True
             self._running.release()
 
     def result(self) -> T:
-        with self._running:
-            pass
+        if not self._done:  # on Python 3.14, an interrupt as `with` begins leaves the lock held
+            with self._running:
+                pass
         if self._failure is not None:
             raise self._failure
         return self._result

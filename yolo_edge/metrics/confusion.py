@@ -30,7 +30,7 @@ def confusion_matrix(
             row, column = np.unravel_index(overlaps.argmax(), overlaps.shape)
             owners[row], free[column] = column, False
             overlaps[row] = overlaps[:, column] = 0
-        labels = np.append(truth.class_ids, classes)[owners]
+        labels = np.append(truth.class_ids, np.int32(classes))[owners]
         np.add.at(counts, (labels[counted], found.class_ids[counted]), 1)
         np.add.at(counts[:, classes], truth.class_ids[free], 1)
     return counts

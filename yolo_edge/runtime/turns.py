@@ -21,8 +21,8 @@ class Turns:
     """Owns a backend, and closes it at the latest when it is collected or Python exits.
 
     A signal handler runs on the thread that it interrupts. So `lock` is reentrant, to let the
-    handler in, and `_in_call` tells it that the backend is in use. Both are only ever held by
-    `with`, which releases them wherever a KeyboardInterrupt lands.
+    handler in, and `_in_call` tells it that the backend is in use. That is a plain flag, set
+    inside `try`: on Python 3.14, a KeyboardInterrupt as `with` begins would leave a lock held.
     """
 
     _backend: Backend | None  # None after a fork, until the next call
@@ -31,23 +31,24 @@ class Turns:
         self._reopen = reopen
         self.closed = False
         self._before_closing: Callable[[Backend], None] | None = None
-        self.lock, self._in_call = threading.RLock(), threading.Lock()
+        self.lock, self._in_call = threading.RLock(), False
         self._own(backend)
         _everyone.add(self)
 
     def take(self, action: Callable[[Backend], T]) -> T:
         with self.lock:
-            if self._in_call.locked():
+            if self._in_call:
                 raise InferenceError(
                     "This detector is in the middle of a call, which a signal handler has "
                     "interrupted. In a handler, only set a flag or call close()."
                 )
             try:
-                with self._in_call:
-                    if self.closed or (self._backend and not self._release.alive):
-                        raise InferenceError("This detector is closed. Make a new one.")
-                    return action(self._backend or self._own(self._reopen()))
+                self._in_call = True
+                if self.closed or (self._backend and not self._release.alive):
+                    raise InferenceError("This detector is closed. Make a new one.")
+                return action(self._backend or self._own(self._reopen()))
             finally:
+                self._in_call = False
                 self._finish_closing()
 
     def close(self, first: Callable[[Backend], None]) -> None:
@@ -55,12 +56,12 @@ class Turns:
         # Before waiting for the lock, so that a thread which keeps calling cannot hold it off.
         self._before_closing, self.closed = first, True
         with self.lock:
-            if not self._in_call.locked():
+            if not self._in_call:
                 self._finish_closing()
 
     def forget_the_parents_backend(self) -> None:
         """In a forked process. Even freeing it would wait for threads that were left behind."""
-        self.lock, self._in_call = threading.RLock(), threading.Lock()
+        self.lock, self._in_call = threading.RLock(), False
         if self._release.detach():
             never_destroy(self._backend)
         self._backend = None
@@ -72,13 +73,16 @@ class Turns:
 
     def _finish_closing(self) -> None:
         if self.closed:
-            with self._in_call:
+            try:
+                self._in_call = True
                 first, self._before_closing = self._before_closing, None
                 try:
                     if first and self._backend and self._release.alive:
                         first(self._backend)
                 finally:
                     self._release()
+            finally:
+                self._in_call = False
 
 
 def never_destroy(owner: object) -> None:
