@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib.util
-import numbers
 import os
 import re
 from dataclasses import replace
@@ -19,7 +18,7 @@ from yolo_edge.errors import InputError
 from yolo_edge.files import PathLike, check_outputs, optional_path
 from yolo_edge.progress import reporting, say
 from yolo_edge.runtime.frames import COLOR_ORDERS, check_size
-from yolo_edge.runtime.selection import fraction
+from yolo_edge.runtime.selection import fraction, number_within
 from yolo_edge.staging import write_json
 
 if TYPE_CHECKING:
@@ -84,7 +83,7 @@ def bench(
     gate = _gate(Gate(max_map_drop, min_agreement, min_map, min_recall, max_p99))
     conf = None if conf is None else fraction("--conf", conf)
     if fps is not None:
-        _require_within("--fps", fps, 0.1, 10_000)
+        number_within("--fps", fps, 0.1, 10_000)
     labelled = {"--split": split, "--map": class_map or None, "--max-map-drop": max_map_drop}
     for option, value in {**labelled, "--min-map": min_map, "--min-recall": min_recall}.items():
         if data is None and value is not None:
@@ -143,13 +142,8 @@ def _gate(given: Gate) -> Gate | None:
         given = given._replace(min_agreement=MIN_AGREEMENT)
     limits = {name: limit for name, limit in given._asdict().items() if limit is not None}
     for name, limit in limits.items():
-        _require_within(f"--{name.replace('_', '-')}", limit, 0, HIGHEST_LIMITS[name])
+        number_within(f"--{name.replace('_', '-')}", limit, 0, HIGHEST_LIMITS[name])
     return given._replace(**{name: float(x) for name, x in limits.items()}) if limits else None
-
-
-def _require_within(option: str, value: float, least: float, most: float) -> None:
-    if not (isinstance(value, numbers.Real) and least <= value <= most):
-        raise InputError(f"{option} is {value!r}; it must be a number from {least} to {most:,}.")
 
 
 def _paths(models: PathLike | Iterable[PathLike] | None) -> list[Path]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Iterator, List, Sequence, Tuple
 
-from yolo_edge.benchmarks.results import Gate, GateResult, ModelResult, Verdict
+from yolo_edge.benchmarks.results import Gate, GateResult, ModelResult, Verdict, all_but_references
 from yolo_edge.errors import InputError
 from yolo_edge.metrics.agreement import FEWEST_TO_JUDGE, Agreement, compare_by_class
 
@@ -22,12 +22,12 @@ Judged = Iterator[Tuple[GateResult, List[str]]]  # each gate, with how the model
 
 def require_judgeable(gate: Gate, results: Sequence[ModelResult]) -> None:
     """What can be refused before the long run."""
-    if not _all_but_references(results):
+    if not all_but_references(results):
         raise InputError(NO_OTHER_MODEL.format(gate.option))
     if gate.max_map_drop is None:
         return
-    for result in results:
-        if result.reference is None and not any(other.reference is result for other in results):
+    for result in all_but_references(results):
+        if result.reference is None:
             raise InputError(
                 f"--max-map-drop cannot judge {result.path}: it has no reference. Name its export "
                 "too, or give --reference a model or a saved --json result."
@@ -48,7 +48,7 @@ def judge(gate: Gate, results: Sequence[ModelResult]) -> Verdict:
             outcomes += _against_the_reference(gate, result)
             if not any(map(result.is_same_model_as, references)):
                 outcomes += _deadlines(result)
-        if result in _all_but_references(results):
+        if result in all_but_references(results):
             outcomes += _on_its_own(gate, result)
     gates = tuple(outcome for outcome, _ in outcomes)
     if faults := [f"{outcome.model} {fault}." for outcome, found in outcomes for fault in found]:
@@ -68,10 +68,6 @@ def falls_short(agreement: Agreement, least: float) -> bool:
 
 def _is_copy(result: ModelResult, other: ModelResult) -> bool:
     return result.sha256 == other.sha256 and result.is_same_model_as(other)
-
-
-def _all_but_references(results: Sequence[ModelResult]) -> list[ModelResult]:
-    return [result for result in results if not any(x.reference is result for x in results)]
 
 
 def _too_weak_to_judge_by(gate: Gate, result: ModelResult) -> str | None:

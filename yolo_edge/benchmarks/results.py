@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -130,6 +130,10 @@ class ModelResult:
         parts += [] if self.map is None else [f"mAP {self.map:.2f}"]
         parts += [f"change {change.points:+.2f}"] if (change := self.change) else []
         return f"ModelResult({', '.join(parts)})"
+
+
+def all_but_references(results: Sequence[ModelResult]) -> list[ModelResult]:
+    return [result for result in results if not any(x.reference is result for x in results)]
 
 
 class Gate(NamedTuple):

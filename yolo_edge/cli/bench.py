@@ -13,6 +13,7 @@ from typing_extensions import Annotated
 
 from yolo_edge import benchmarks
 from yolo_edge.benchmarks.api import FRAME_SIZE, MIN_AGREEMENT
+from yolo_edge.benchmarks.results import all_but_references
 from yolo_edge.benchmarks.tables import (
     Section,
     class_section,
@@ -142,7 +143,7 @@ def bench(
 def _print_tables(result: benchmarks.BenchResult) -> None:
     _print_section(latency_section(result))
     # An export's classes would only repeat its engines'. The report and the JSON have them.
-    by_class = [x for x in result.models if not any(y.reference is x for y in result.models)]
+    by_class = all_but_references(result.models)
     sections = parity_section(result), operating_section(result), *map(class_section, by_class)
     for section in filter(None, (*sections, gate_section(result))):
         show("")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Dict, Tuple
 
-from onnx import TensorProto, helper, shape_inference
+from onnx import TensorProto, helper
 
 from yolo_edge.graph.graph import Graph
 
@@ -13,8 +13,7 @@ Shapes = Dict[str, Tuple[int, ...]]
 
 def shapes_of(graph: Graph) -> Shapes:
     """A side that cannot be inferred is 0."""
-    inferred = shape_inference.infer_shapes(graph.skeleton()).graph
-    values = graph.input, *inferred.value_info, *graph.outputs
+    values = graph.types().values()
     return {v.name: tuple(side.dim_value for side in v.type.tensor_type.shape.dim) for v in values}
 
 
@@ -32,14 +31,14 @@ def waists(graph: Graph) -> list[tuple[int, str]]:
 
 def start_at(graph: Graph, tensor: str, shape: tuple[int, ...]) -> None:
     """`tensor` is a waist, and becomes the input."""
-    del graph.nodes[: graph.nodes.index(graph.producer(tensor)) + 1]  # type: ignore[arg-type]
+    del graph.nodes[: graph.position_after(tensor)]
     graph.input = helper.make_tensor_value_info(tensor, TensorProto.FLOAT, shape)
     graph.weights = graph.used_weights()
 
 
 def end_at(graph: Graph, tensor: str, shape: tuple[int, ...]) -> None:
     """`tensor` is a waist, and becomes the output."""
-    del graph.nodes[graph.nodes.index(graph.producer(tensor)) + 1 :]  # type: ignore[arg-type]
+    del graph.nodes[graph.position_after(tensor) :]
     graph.outputs = [helper.make_tensor_value_info(tensor, TensorProto.FLOAT, shape)]
     graph.weights = graph.used_weights()
 

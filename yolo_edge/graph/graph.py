@@ -12,7 +12,7 @@ from typing import Any, Callable, Collection
 import numpy as np
 import onnx
 from numpy.typing import ArrayLike, NDArray
-from onnx import NodeProto, ValueInfoProto, helper, numpy_helper
+from onnx import NodeProto, ValueInfoProto, helper, numpy_helper, shape_inference
 
 OPSET = 17  # the highest that JetPack 5 reads
 IR_VERSIONS = {17: 8, 19: 9}
@@ -70,6 +70,10 @@ class Graph:
         """A valid model of a few kilobytes, for the tools that would copy every weight."""
         return self.to_model(weights_as_inputs=self.large_weights())
 
+    def types(self) -> dict[str, ValueInfoProto]:
+        inferred = shape_inference.infer_shapes(self.skeleton()).graph
+        return {value.name: value for value in (self.input, *inferred.value_info, *self.outputs)}
+
     def rewrite(self, tool: Callable[[onnx.ModelProto], onnx.ModelProto]) -> None:
         """Put the skeleton through `tool`."""
         new = Graph.from_model(tool(self.skeleton()), self.large_weights())
@@ -92,6 +96,10 @@ class Graph:
 
     def producer(self, tensor: str) -> NodeProto | None:
         return next((node for node in self.nodes if tensor in node.output), None)
+
+    def position_after(self, tensor: str) -> int:
+        """How many nodes have run once `tensor` is made."""
+        return [tensor in node.output for node in self.nodes].index(True) + 1
 
     def constant(self, name: str, values: ArrayLike) -> str:
         self.weights[name] = np.asarray(values)

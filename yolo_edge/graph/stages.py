@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Collection, Dict, Sequence
 
 from numpy.typing import NDArray
-from onnx import NodeProto, helper, numpy_helper, shape_inference
+from onnx import NodeProto, helper, numpy_helper
 
 from yolo_edge.graph.graph import IR_VERSIONS, Graph, describe
 from yolo_edge.runtime.cpu.session import open_session
@@ -21,8 +21,7 @@ class Stages:
 
     def __init__(self, graph: Graph, cuts: Collection[str], watched: Collection[str] = ()) -> None:
         self._graph = graph
-        inferred = shape_inference.infer_shapes(graph.skeleton()).graph
-        self.types = {v.name: v for v in (graph.input, *inferred.value_info, *graph.outputs)}
+        self.types = graph.types()
         ends = {n: end for end, node in enumerate(graph.nodes, 1) for n in node.output if n in cuts}
         self.cuts = list(ends)
         bounds = [0, *ends.values(), len(graph.nodes)]

@@ -84,10 +84,14 @@ def class_numbers(
     return tuple(sorted(chosen))
 
 
-def fraction(name: str, value: object) -> float:
-    if not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
-        raise InputError(f"{name} is {value!r}; it must be a number from 0 to 1.")
+def number_within(name: str, value: object, least: float, most: float) -> float:
+    if not isinstance(value, numbers.Real) or not least <= float(value) <= most:
+        raise InputError(f"{name} is {value!r}; it must be a number from {least} to {most:,}.")
     return float(value)
+
+
+def fraction(name: str, value: object) -> float:
+    return number_within(name, value, 0, 1)
 
 
 def whole_number(name: str, value: object, least: int = 1) -> int:

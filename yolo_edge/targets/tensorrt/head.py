@@ -50,7 +50,7 @@ class NoKernelError(Exception):
 
 def find_head(graph: Graph, shapes: Shapes, after: str | None) -> FoundHead | None:
     """The longest head that leaves TensorRT a convolution, beyond the tensor `after`."""
-    start = 0 if after is None else graph.nodes.index(graph.producer(after)) + 1  # type: ignore[arg-type]
+    start = 0 if after is None else graph.position_after(after)
     for count, tensor in waists(graph):
         has_trunk = any(node.op_type == "Conv" for node in graph.nodes[start:count])
         if has_trunk and all(shapes.get(tensor, (0,))):
