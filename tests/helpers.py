@@ -13,7 +13,7 @@ from tests.paths import shared
 from yolo_edge import Detector, build
 from yolo_edge.artifact.probes import Probes
 from yolo_edge.artifact.record import Record
-from yolo_edge.datasets.voc import read_voc
+from yolo_edge.datasets.layouts import read_dataset
 from yolo_edge.graph.layers import layers_of
 from yolo_edge.graph.storage import load_graph, save_graph
 from yolo_edge.media.images import read_image
@@ -82,7 +82,7 @@ def write_changed_export(name, gain, classes=slice(None)):
 
 
 def shared_scores(model, split="test"):
-    samples = read_voc(shared("voc"), [split])
+    samples = read_dataset(shared("voc"), [split])
     with Detector(model, conf=SCORING.conf, iou=SCORING.iou, max_detections=None) as detector:
         found = (detector(read_image(sample.image)) for sample in samples)
         return mean_ap(found, truths_for(samples, detector.names))

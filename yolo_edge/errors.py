@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import importlib
-from typing import Any, Iterable
+from contextlib import contextmanager
+from typing import Any, Iterable, Iterator
 
 
 class YoloEdgeError(Exception):
-    """Base of every error that yolo-edge raises on purpose."""
+    """Base of every error that yolo-edge raises on purpose. Each argument is a line."""
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.args))
 
 
 class InputError(YoloEdgeError, ValueError):
@@ -42,6 +46,44 @@ class TrainingError(YoloEdgeError, RuntimeError):
 
 class InferenceError(YoloEdgeError, RuntimeError):
     """A frame could not be run."""
+
+
+class Faults:
+    """Gathers what is wrong with several files, and raises it all at the end of a `with` block."""
+
+    def __init__(self) -> None:
+        self._lines: dict[str, None] = {}
+
+    def add(self, *lines: str) -> None:
+        self._lines.update(dict.fromkeys(lines))
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        """An `InputError` inside is noted, and ends only this block."""
+        try:
+            yield
+        except InputError as error:
+            self.add(*error.args[isinstance(error, _SeveralFaultsError) :])
+
+    def __bool__(self) -> bool:
+        return bool(self._lines)
+
+    def __enter__(self) -> Faults:
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if self._lines and isinstance(error, InputError):
+            self.add(*error.args)
+        elif error is not None:
+            return
+        if len(self._lines) > 1:
+            raise _SeveralFaultsError(f"{len(self._lines)} things need correcting:", *self._lines)
+        if self._lines:
+            raise InputError(*self._lines)
+
+
+class _SeveralFaultsError(InputError):
+    pass
 
 
 def require(module: str, extra: str) -> Any:

@@ -29,6 +29,10 @@ def listed(names: Collection[str], most: int = 24) -> str:
     return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
 def without_secrets(address: str) -> str:
     """A URL as its scheme, host and port alone. Ordinary paths come back unchanged."""
     if lexists(address):

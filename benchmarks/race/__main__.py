@@ -17,10 +17,11 @@ from benchmarks.race.peers import PEERS, Materials, Network
 from benchmarks.with_opencv import find_boxes, prepare
 from yolo_edge import Detections, Detector, YoloEdgeError, build
 from yolo_edge.benchmarks.latency import measure
-from yolo_edge.datasets.layouts import read_dataset
+from yolo_edge.datasets.layouts import open_dataset
 from yolo_edge.datasets.sample import Sample
 from yolo_edge.export import export_checkpoint
-from yolo_edge.media.images import list_images, read_image
+from yolo_edge.media.image_lists import list_images
+from yolo_edge.media.images import read_image
 from yolo_edge.metrics.average_precision import mean_ap
 from yolo_edge.metrics.scoring import SCORING, truths_for
 from yolo_edge.progress import reporting, say, track
@@ -37,7 +38,8 @@ Racers = Mapping[str, Callable[[Frame], Detections]]
 
 def race(options: argparse.Namespace, folder: Path) -> dict[str, list[str]]:
     """The table's columns, by their titles."""
-    samples = read_dataset(options.data, (options.split,)) if options.data else []
+    dataset = open_dataset(options.data) if options.data else None
+    samples = dataset.read(dataset.choose(options.split)) if dataset else []
     images = list_images(options.calib)
     export, engine = folder / "export.onnx", folder / "int8.onnx"
     spec = export_checkpoint(options.checkpoint, export).spec

@@ -15,7 +15,7 @@ from PIL import Image
 from tests.datasets.forms import write_other_forms
 from tests.helpers import assert_refused, files_under, write_clip
 from yolo_edge.media import recording
-from yolo_edge.media.images import IMAGE_SUFFIXES, read_image
+from yolo_edge.media.images import WRITTEN_SUFFIXES, read_image
 from yolo_edge.media.scenes import make_scene
 
 MODEL = "export/shapes.onnx"
@@ -87,9 +87,9 @@ def test_two_outputs_are_not_one_file(cli, command):
     assert_refused(cli(*command.split(), *more), "are one file")
 
 
-@pytest.mark.parametrize("suffix", [*IMAGE_SUFFIXES, ".JPG", ".avi", ".mkv", ".mov", ".mp4"])
+@pytest.mark.parametrize("suffix", [*WRITTEN_SUFFIXES, ".JPG", ".avi", ".mkv", ".mov", ".mp4"])
 def test_save_replaces_its_own_drawings_and_nothing_else(cli, suffix):
-    source, is_video = Path(f"b{suffix}"), suffix.lower() not in IMAGE_SUFFIXES
+    source, is_video = Path(f"b{suffix}"), suffix.lower() not in WRITTEN_SUFFIXES
     write_clip(source, 3) if is_video else PICTURE.save(source)
     command = "detect", source, "--model", MODEL, "--save", "out"
     assert [cli(*command).status for _ in range(2)] == [0, 0]

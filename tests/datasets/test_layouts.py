@@ -104,7 +104,7 @@ def test_only_a_flag_with_a_mask_is_a_crowd(forms):
         (LABELS, "0 .5 .5 .1 nan", "fractions"),
         (LABELS, "0 1 1 1 1", "far outside"),
         ("data.yaml", "val: images", "no `names`"),
-        ("data.yaml", "train: images\nnames: [a]", "it has: train"),
+        ("data.yaml", "train: images\nextra: images\nnames: [a]", "it has: extra, train"),
         ("data.yaml", "val: labels\nnames: [a]", "holds no images"),
     ],
 )

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from yolo_edge import InputError
-from yolo_edge.datasets.layouts import read_dataset
+from yolo_edge.datasets.layouts import open_dataset, read_dataset
 from yolo_edge.datasets.voc import read_annotation, write_annotation
 from yolo_edge.demo.dataset import write_split
 
@@ -53,9 +53,11 @@ def test_bad_data_is_named(voc, name, content, message):
 
 def test_a_wrong_split_or_folder(voc):
     with pytest.raises(InputError, match="it has: test"):
-        read_dataset(voc, ["val"])
-    with pytest.raises(InputError, match="not a VOC folder"):
+        open_dataset(voc).choose("val")
+    with pytest.raises(InputError, match="holds no images"):
         read_dataset(voc / "Annotations", ["test"])
+    with pytest.raises(InputError, match="holds no labels"):
+        read_dataset(voc / "JPEGImages", ["test"])
 
 
 @given(st.lists(st.tuples(st.text("a<&é\"'", min_size=1), *[st.integers(0, 999)] * 4), max_size=4))

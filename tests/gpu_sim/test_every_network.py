@@ -13,7 +13,7 @@ from tests.helpers import CASES, build_as
 from yolo_edge import Detector
 from yolo_edge.artifact.engine_file import read_engine
 from yolo_edge.export import export_checkpoint, export_module
-from yolo_edge.media.images import list_images
+from yolo_edge.media.image_lists import list_images
 from yolo_edge.media.scenes import make_textured_frame
 from yolo_edge.targets import check
 from yolo_edge.targets.tensorrt import layers

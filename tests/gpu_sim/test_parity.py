@@ -6,7 +6,7 @@ import pytest
 from tests.gpu_sim.with_twins import TwinEngine
 from tests.helpers import assert_int8_keeps_its_detections, build_as, shared_map
 from tests.paths import shared
-from yolo_edge.datasets.voc import read_voc
+from yolo_edge.datasets.layouts import read_dataset
 from yolo_edge.media.images import read_image
 from yolo_edge.metrics.average_precision import mean_ap
 from yolo_edge.metrics.scoring import SCORING, truths_for
@@ -26,7 +26,7 @@ def test_the_split_int8_arithmetic_keeps_the_map(calibrated_fast_yolo, use_tenso
     use_tensorrt(version)
     path = calibrated_fast_yolo.with_name("split.engine")
     assert build_as(calibrated_fast_yolo, path, "int8", backend="tensorrt").ends == ("stem", "head")
-    engine, samples = TwinEngine(path), read_voc(shared("voc"), ["test"])
+    engine, samples = TwinEngine(path), read_dataset(shared("voc"), ["test"])
     assert engine.ends.stem.trunk_format == "CHW32"
 
     def detect(frame):

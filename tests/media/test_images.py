@@ -6,7 +6,8 @@ from PIL import Image
 
 from benchmarks.gpu_check.cases import random_frame
 from yolo_edge import InputError
-from yolo_edge.media.images import list_images, read_image
+from yolo_edge.media.image_lists import list_images
+from yolo_edge.media.images import read_image, upright_size
 
 RGB = random_frame(0, 60, 40)
 
@@ -53,3 +54,20 @@ def test_a_lists_paths_are_from_its_folder_or_this_one_but_not_both(tmp_path, mo
     listing.write_text("\nc.jpg\n")
     with pytest.raises(InputError, match=r"line 2.*not a file"):
         list_images(listing)
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"subsampling": 0, "quality": 95}])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_jpeg_may_lack_its_end_marker_and_nothing_more(tmp_path, options, seed):
+    path = tmp_path / "a.jpg"
+    Image.fromarray(random_frame(seed, 64, 48)).save(path, **options)
+    whole, wanted = path.read_bytes(), read_image(path)
+    for missing in (1, 2):
+        path.write_bytes(whole[:-missing])
+        np.testing.assert_array_equal(read_image(path), wanted)
+        assert upright_size(path) == (64, 48)
+    for missing in (6, 20, 200, len(whole) // 2):
+        path.write_bytes(whole[:-missing])
+        for read in (read_image, upright_size):
+            with pytest.raises(InputError, match="cut short"):
+                read(path)

@@ -11,7 +11,7 @@ from tests.paths import shared
 from yolo_edge import Detector
 from yolo_edge.benchmarks.evaluation import evaluate
 from yolo_edge.datasets.image_set import ImageSet
-from yolo_edge.datasets.voc import read_voc
+from yolo_edge.datasets.layouts import read_dataset
 from yolo_edge.metrics.scoring import truths_for
 
 
@@ -21,7 +21,9 @@ def theirs(boxes, class_ids, scores=None):
 
 
 def test_on_the_shared_test_split(fast_yolo):
-    samples = [replace(x, difficult=x.difficult & False) for x in read_voc(shared("voc"), ["test"])]
+    samples = [
+        replace(x, difficult=x.difficult & False) for x in read_dataset(shared("voc"), ["test"])
+    ]
     with Detector(fast_yolo / "ckpt.onnx") as detector:
         (ours,) = evaluate({detector: detector.names}, ImageSet(samples, True, []))
     found = [theirs(x.boxes, x.class_ids, x.scores) for x in ours.detections]

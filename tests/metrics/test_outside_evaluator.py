@@ -5,7 +5,7 @@ import pytest
 
 from tests.paths import shared, unavailable
 from yolo_edge import Detections
-from yolo_edge.datasets.voc import read_voc
+from yolo_edge.datasets.layouts import read_dataset
 from yolo_edge.metrics.average_precision import Truth, mean_ap
 from yolo_edge.metrics.scoring import truths_for
 from yolo_edge.spec import VOC_NAMES
@@ -41,7 +41,7 @@ def outside_map(monkeypatch, found, truths, classes):
 
 
 def test_darknets_detections_score_the_same(monkeypatch):
-    samples = read_voc(shared("voc"), ["test"])
+    samples = read_dataset(shared("voc"), ["test"])
     truths = truths_for(samples, VOC_NAMES)
     with np.load(shared("fast-yolo/darknet-detections.npz")) as stored:
         tables = [stored[sample.image.stem] for sample in samples]

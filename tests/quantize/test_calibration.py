@@ -10,7 +10,7 @@ from yolo_edge.artifact.record import Record
 from yolo_edge.errors import BuildError, ModelError
 from yolo_edge.graph.layers import layers_of
 from yolo_edge.graph.storage import load_graph, save_graph
-from yolo_edge.media.images import list_images
+from yolo_edge.media.image_lists import list_images
 from yolo_edge.metrics.agreement import Agreement
 from yolo_edge.quantize import calibrate as calibrating
 from yolo_edge.quantize.calibrate import calibrate

@@ -11,7 +11,7 @@ from tests.targets.rules import quantized_activations
 from yolo_edge.errors import BuildError
 from yolo_edge.export import export_checkpoint
 from yolo_edge.graph.storage import save_graph
-from yolo_edge.media.images import list_images
+from yolo_edge.media.image_lists import list_images
 from yolo_edge.targets import check
 from yolo_edge.targets.building import open_export
 from yolo_edge.targets.tensorrt.builder import build_plan

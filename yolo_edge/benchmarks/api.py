@@ -24,7 +24,6 @@ from yolo_edge.staging import write_json
 if TYPE_CHECKING:
     from yolo_edge.datasets.image_set import ImageSet
 
-SPLITS = ("test", "val")
 FRAME_SIZE = "640x480"
 MIN_AGREEMENT = 0.8  # sound INT8 engines match over 90% of a trained float model's detections
 HIGHEST_LIMITS = Gate(100, 1, 100, 1, 1_000_000)._asdict()
@@ -60,8 +59,8 @@ def bench(
 
     Args:
         models: one or several. By default, the export in `export/` and the engines built from it.
-        data: a VOC folder, a COCO JSON or an Ultralytics YAML, to measure mAP on.
-        split: by default "test", or else "val".
+        data: a dataset's folder, or a description file in it, to measure mAP on.
+        split: by default "test", or else "val", or else the only one.
         images: where the dataset's images are. Without `data`, unlabelled images to compare on.
         reference: a model, or a result saved by `json`. By default, each engine's export.
         map: for a class of the dataset, the models' classes that it stands for, as in
@@ -101,8 +100,7 @@ def bench(
         inputs = [*opened, *(record_path(path) for path in opened)]
         inputs += [] if named else default_files()
         check_outputs((json_file, report_file), [*inputs, dataset, pictures])
-        scored = _read_images(dataset, split, pictures)
-        check_outputs((json_file, report_file), files_of(scored.samples if scored else ()))
+        scored = _read_images(dataset, split, pictures, (json_file, report_file))
         if scored is not None:
             labels = {name for one in scored.samples for name in (*one.names, *one.classes)}
             check_against_dataset(class_map, labels)
@@ -155,14 +153,23 @@ def _paths(models: PathLike | Iterable[PathLike] | None) -> list[Path]:
     return paths
 
 
-def _read_images(dataset: Path | None, split: str | None, pictures: Path | None) -> ImageSet | None:
+def _read_images(
+    data: Path | None, split: str | None, pictures: Path | None, outputs: Iterable[Path | None]
+) -> ImageSet | None:
+    from yolo_edge.datasets.dataset import SCORING_SPLITS
     from yolo_edge.datasets.image_set import ImageSet
-    from yolo_edge.datasets.layouts import read_dataset, read_unlabelled
+    from yolo_edge.datasets.layouts import open_dataset, read_unlabelled
 
-    if dataset is not None:
-        samples = read_dataset(dataset, (split,) if split else SPLITS, pictures)
-        return ImageSet.of(samples, labelled=True)
-    return None if pictures is None else ImageSet.of(read_unlabelled(pictures), labelled=False)
+    if data is not None:
+        dataset = open_dataset(data, pictures)
+        samples = dataset.read(dataset.choose(split, SCORING_SPLITS))
+        check_outputs(outputs, dataset.files(samples))
+    elif pictures is not None:
+        samples = read_unlabelled(pictures)
+        check_outputs(outputs, files_of(samples))
+    else:
+        return None
+    return ImageSet.of(samples, labelled=data is not None)
 
 
 def _default_models(with_export: bool, gate: Gate | None) -> list[Path]:

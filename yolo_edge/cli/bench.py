@@ -40,12 +40,15 @@ def bench(
     data: Annotated[
         Optional[Path],
         typer.Option(
-            help="Labelled images to measure mAP on: a VOC folder, a COCO JSON file or an "
-            "Ultralytics YAML file."
+            help="Labelled images to measure mAP on: a dataset's folder, with VOC, YOLO or COCO "
+            "labels."
         ),
     ] = None,
     split: Annotated[
-        Optional[str], typer.Option(help="The split of --data to use. Default: test, else val.")
+        Optional[str],
+        typer.Option(
+            help="The split of --data to use. Default: test, else val, else the only one."
+        ),
     ] = None,
     images: Annotated[
         Optional[Path],

@@ -69,7 +69,7 @@ def _run(arguments: list[str]) -> None:
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
             app(arguments, prog_name="yolo-edge", obj=arguments)
     except YoloEdgeError as error:
-        _fail(str(error), arguments)
+        _fail(str(error.args[0]), arguments, error.args[1:])
     except ImportError as error:
         _fail(
             f"A package is missing or broken ({error}). Install yolo-edge again; on a Jetson, "
@@ -91,8 +91,10 @@ def _describe(error: OSError) -> str:
     return f"{error}. Check the path, its permissions and the free disk space."
 
 
-def _fail(message: str, arguments: Sequence[str]) -> NoReturn:
+def _fail(message: str, arguments: Sequence[str], details: Sequence[str] = ()) -> NoReturn:
     say(f"Error: {_safe_to_show(message, arguments)}")
+    for line in details:
+        say(f"  {_safe_to_show(line, arguments)}")
     sys.exit(BAD_INPUT)
 
 

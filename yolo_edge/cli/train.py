@@ -20,15 +20,18 @@ class Arch(str, Enum):
 
 def train(
     dataset: Annotated[
-        Path, typer.Argument(help="A VOC folder, a COCO JSON file or an Ultralytics YAML file.")
+        Path, typer.Argument(help="A dataset's folder, with VOC, YOLO or COCO labels.")
     ],
     split: Annotated[
-        Optional[str], typer.Option(help="The split to train on. Default: train, else trainval.")
+        Optional[str],
+        typer.Option(
+            help="The split to train on. Default: train, else trainval, else the only one."
+        ),
     ] = None,
     val_split: Annotated[
         Optional[str],
         typer.Option(
-            help="The split to validate on; for COCO, another JSON file. Default: val, else a "
+            help="The split to validate on, or another dataset. Default: val, else a "
             "tenth of the training images if there are 100."
         ),
     ] = None,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Iterable
 
@@ -25,14 +25,17 @@ class Sample:
     size: tuple[int, int] | None = None  # the width and height that the labels were made for
     classes: tuple[str, ...] = ()  # the dataset's own list, where it has one
     listing: Path | None = None  # the text file that puts it in its split
+    in_fractions: bool = False  # YOLO's boxes, until the image's size is known
 
     @classmethod
     def unlabelled(cls, image: Path, classes: tuple[str, ...] = ()) -> Sample:
         flags = np.zeros(0, bool)
         return cls(image, image, np.zeros((0, 4)), (), flags, flags, classes=classes)
 
-    def check_against(self, size: tuple[int, int]) -> None:
-        """`size` is the upright image's."""
+    def fitted_to(self, size: tuple[int, int]) -> Sample:
+        """In pixels of an upright image of this size, which the labels must fit."""
+        if self.in_fractions:
+            return replace(self, boxes=self.boxes * (size * 2), in_fractions=False).fitted_to(size)
         if self.size not in (None, size):
             raise InputError(
                 f"{self.image} is {size} when upright, but its labels are for {self.size} in "
@@ -44,6 +47,7 @@ class Sample:
                 f"{self.labels}: the box {self.boxes[outside][0].round(1).tolist()} lies far "
                 f"outside {self.image}, which is {size[0]}x{size[1]}. Correct or remove it."
             )
+        return self
 
 
 def files_of(samples: Iterable[Sample]) -> set[Path | None]:

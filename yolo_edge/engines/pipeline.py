@@ -12,7 +12,7 @@ from yolo_edge.artifact.workspace import CALIBRATION_IMAGES
 from yolo_edge.errors import BuildError, InputError, ModelError, SetupError
 from yolo_edge.files import check_outputs
 from yolo_edge.graph.storage import load_graph
-from yolo_edge.media.images import list_images
+from yolo_edge.media.image_lists import list_images
 from yolo_edge.progress import say
 from yolo_edge.runtime.cuda.driver import gpu_count
 from yolo_edge.targets.building import CheckedEngine, open_export, write_checked

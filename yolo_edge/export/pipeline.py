@@ -28,7 +28,8 @@ from yolo_edge.graph.passes.fold_batch_norm import fold_batch_norms
 from yolo_edge.graph.passes.fold_input_gain import fold_input_gain
 from yolo_edge.graph.passes.matmul_to_gemm import write_matmuls_as_gemm
 from yolo_edge.graph.storage import save_graph
-from yolo_edge.media.images import list_images, read_image
+from yolo_edge.media.image_lists import list_images
+from yolo_edge.media.images import read_image
 from yolo_edge.media.scenes import make_textured_frame
 from yolo_edge.runtime.preprocess import float_input
 from yolo_edge.spec import ModelSpec

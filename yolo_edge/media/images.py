@@ -1,25 +1,32 @@
-"""Finding and reading pictures."""
+"""Reading pictures."""
 
 from __future__ import annotations
 
 import hashlib
+import importlib.util
+import io
 import warnings
-from contextlib import contextmanager
-from os.path import isfile
+from contextlib import suppress
 from pathlib import Path
-from typing import Iterator, cast
+from typing import cast
 
 import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from yolo_edge.errors import InputError
-from yolo_edge.files import read_lines
 from yolo_edge.runtime.frames import MAX_FRAME_SIDE, Frame
-from yolo_edge.text import without_secrets
 
-IMAGE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
-IMAGE_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
+WRITTEN_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
+# Some of these cannot be read. They still count as pictures, so that none is dropped in silence.
+IMAGE_SUFFIXES = {*WRITTEN_SUFFIXES, ".avif", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".jxl"}
+TEXT_SUFFIXES = {".json", ".txt", ".xml", ".yaml", ".yml"}
+IMAGE_FORMATS = (
+    *("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "GIF", "JPEG2000"),
+    *(["AVIF"] if importlib.util.find_spec("PIL.AvifImagePlugin") else []),
+)
+UNREADABLE = (OSError, ValueError, SyntaxError, RuntimeError, Image.DecompressionBombError)
+JPEG_END = b"\xff\xd9"
 
 # Pillow remarks on sizes under its limit, and on odd metadata. Images are read on several
 # threads, where a temporary filter is not safe.
@@ -27,66 +34,26 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
 def is_image(path: Path) -> bool:
-    return path.suffix.lower() in IMAGE_SUFFIXES
-
-
-def images_in(folder: Path) -> list[Path]:
-    """The pictures in `folder` and below it, hidden ones aside."""
-    images = sorted(
-        path
-        for path in folder.rglob("*")
-        if is_image(path) and not any(p.startswith(".") for p in path.relative_to(folder).parts)
-    )
-    if not images:
-        raise InputError(f"{folder} holds no images. Add some ({', '.join(IMAGE_SUFFIXES)}).")
-    return images
-
-
-def list_images(source: Path) -> list[Path]:
-    """The pictures in a folder, or those that a text file lists."""
-    if source.is_dir():
-        return images_in(source)
-    if is_image(source) or not source.exists():
-        raise InputError(f"{source} is not a folder of images or a list of them. Check the path.")
-    images = [_listed(source, number, line) for number, line in read_lines(source)]
-    if not images:
-        raise InputError(f"{source} lists no images. Give one path a line.")
-    return images
+    """By its suffix, or else by its content."""
+    suffix = path.suffix.lower()
+    if suffix in IMAGE_SUFFIXES or suffix in TEXT_SUFFIXES:
+        return suffix in IMAGE_SUFFIXES
+    with suppress(*UNREADABLE):
+        if path.is_file():
+            Image.open(path, formats=IMAGE_FORMATS).close()
+            return True
+    return False
 
 
 def read_image(path: Path) -> Frame:
     """The picture as BGR, upright as its EXIF orientation says."""
-    with _opened(path) as image:
-        ImageOps.exif_transpose(image, in_place=True)
-        rgb = np.asarray(image.convert("RGB"))
+    rgb = np.asarray(_load(path)[0].convert("RGB"))
     return cast(Frame, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
 
 
 def upright_size(path: Path) -> tuple[int, int]:
     """The width and height that `read_image` would give. It refuses the same files, and sooner."""
-    with _opened(path) as image:
-        size = image.size
-        image.draft("L", (1, 1))  # a JPEG is read to its end, at an eighth of its size
-        image.load()
-        turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-        size = size if image.format in ("JPEG", "MPO") else image.size
-        return (size[1], size[0]) if turned else size
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
-    # Pillow refuses a cut file; JetPack's OpenCV would fill it out with grey.
-    try:
-        with Image.open(path, formats=IMAGE_FORMATS) as image:
-            if max(image.size) > MAX_FRAME_SIDE:
-                raise ValueError(f"a side is over {MAX_FRAME_SIDE} pixels")
-            if image.mode.startswith(("I", "F")):
-                raise ValueError("its grey levels are deeper than 8 bits")
-            yield image
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(
-            f"{path} cannot be read as an image: {error}. Replace, convert or remove it."
-        ) from error
+    return _load(path, for_size=True)[1]
 
 
 def image_digest(path: Path) -> str:
@@ -94,12 +61,42 @@ def image_digest(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
 
 
-def _listed(listing: Path, number: int, line: str) -> Path:
-    """Lists are written both from their own folder and from where commands are run."""
-    # Unlike Path.is_file, isfile takes any text, however long.
-    found = {p.resolve(): p for p in (listing.parent / line, Path(line)) if isfile(p)}  # noqa: PTH113
-    if len(found) == 1:
-        return next(iter(found.values()))
-    problem = "is both beside the list and in the current folder" if found else "is not a file"
-    shown = without_secrets(line)[:200]
-    raise InputError(f"{listing}, line {number}: {shown!r} {problem}. Give its full path.")
+def _load(path: Path, for_size: bool = False) -> tuple[Image.Image, tuple[int, int]]:
+    # Pillow refuses a cut file; JetPack's OpenCV would fill it out with grey.
+    try:
+        with Image.open(path, formats=IMAGE_FORMATS) as opened:
+            image: Image.Image = opened
+            size, is_jpeg = image.size, image.format in ("JPEG", "MPO")
+            if max(size) > MAX_FRAME_SIDE:
+                raise ValueError(f"a side is over {MAX_FRAME_SIDE} pixels")
+            if image.mode.startswith(("I", "F")):
+                raise ValueError("its grey levels are deeper than 8 bits")
+            if for_size:
+                image.draft("L", (1, 1))  # a JPEG is read to its end, at an eighth of its size
+            try:
+                image.load()
+            except OSError:
+                if not is_jpeg:
+                    raise
+                image = _unterminated_jpeg(path.read_bytes(), "progressive" in image.info)
+            size = size if is_jpeg else image.size
+            turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+            if not for_size:
+                ImageOps.exif_transpose(image, in_place=True)
+            return image, (size[1], size[0]) if turned else size
+    except UNREADABLE as error:
+        raise InputError(
+            f"{path} cannot be read as an image: {error}. Replace, convert or remove it."
+        ) from error
+
+
+def _unterminated_jpeg(content: bytes, is_progressive: bool) -> Image.Image:
+    """If only the end marker is missing, what follows the file's last byte changes no pixel."""
+    content = content[:-1] if content.endswith(JPEG_END[:1]) else content
+    # A progressive file is shown only at its marker. In any other, that would fill the rest grey.
+    endings = [bytes([fill]) * 16 + JPEG_END * is_progressive for fill in (0x00, 0x5A, 0xA5)]
+    first, *others = (Image.open(io.BytesIO(content + ending)) for ending in endings)
+    with suppress(OSError):
+        if all(first.tobytes() == other.tobytes() for other in others):
+            return first
+    raise ValueError("it is cut short or damaged")

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Iterable, NamedTuple, Sequence
 
 from yolo_edge.errors import InputError
-from yolo_edge.media.images import images_in, is_image
+from yolo_edge.media.image_lists import images_in
+from yolo_edge.media.images import WRITTEN_SUFFIXES
 from yolo_edge.media.marks import is_drawing
 from yolo_edge.media.video import Stream
 from yolo_edge.progress import say
@@ -38,8 +39,7 @@ def sort_sources(
             for image in _images_but_drawings(path, save):
                 images.setdefault(image, SourceImage(index, image.relative_to(path)))
         else:
-            name = Path(path.name if is_image(path) else f"{path.name}.png")
-            images.setdefault(path, SourceImage(index, name))
+            images.setdefault(path, SourceImage(index, Path(path.name)))
     return images, streams
 
 
@@ -62,7 +62,10 @@ def drawing_paths(
     images: dict[Path, SourceImage], streams: dict[int, Stream], folder: Path
 ) -> dict[Path | int, Path]:
     """By image, and by a stream's index."""
-    names: dict[Path | int, Path] = {path: image.name for path, image in images.items()}
+    names: dict[Path | int, Path] = {
+        path: name if name.suffix.lower() in WRITTEN_SUFFIXES else Path(f"{name}.png")
+        for path, (_, name) in images.items()
+    }
     several_live = sum(stream.path is None for stream in streams.values()) > 1
     for index, stream in streams.items():
         numbered = several_live and stream.path is None

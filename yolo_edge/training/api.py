@@ -46,10 +46,10 @@ def train(
     >>> trained = train("data.yaml", from_="ckpt.pt", epochs=10)
 
     Args:
-        dataset: a VOC folder, a COCO JSON or an Ultralytics YAML.
-        split: by default "train", or else "trainval".
+        dataset: its folder, or a description file in it.
+        split: by default "train", or else "trainval", or else the only one.
         val_split: by default "val", or else a tenth of the training images if there are 100.
-            For COCO, another JSON file.
+            It may also be the path of another dataset.
         images: where the dataset's images are.
         arch: "yolov1" or "fast-yolo". By default that of `from_`, or else "fast-yolo".
         from_: a checkpoint or a Darknet backbone to start from; the command's `--from`.

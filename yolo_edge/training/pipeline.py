@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from os.path import exists
 from pathlib import Path
 from typing import Any, Callable
 
 import torch
 
 from yolo_edge.datasets.class_map import ClassMap, check_against_dataset
-from yolo_edge.datasets.layouts import read_dataset
-from yolo_edge.datasets.sample import Sample, files_of
-from yolo_edge.errors import InputError, MissingSplitError, SetupError
+from yolo_edge.datasets.dataset import TRAINING_SPLITS
+from yolo_edge.datasets.layouts import open_dataset
+from yolo_edge.datasets.sample import Sample
+from yolo_edge.errors import Faults, InputError, SetupError
 from yolo_edge.files import check_outputs
 from yolo_edge.metrics.scoring import check_classes
 from yolo_edge.progress import say
@@ -22,8 +24,6 @@ from yolo_edge.training.outputs import Outputs
 from yolo_edge.training.recipe import FINE_TUNING, FROM_NOTHING
 from yolo_edge.training.results import Epoch, TrainResult
 from yolo_edge.training.validation import FEWEST_TO_SHARE, hold_back
-
-SPLITS = ("train", "trainval")
 
 
 @dataclass(frozen=True)
@@ -47,10 +47,7 @@ class Request:
 def run_training(request: Request, on_epoch: Callable[[Epoch], object]) -> TrainResult:
     device, outputs = _device(request.device), Outputs(request.output)
     check_outputs(outputs.paths, (request.source, request.cfg, request.dataset))
-    splits = (request.split,) if request.split else SPLITS
-    samples = read_dataset(request.dataset, splits, request.images)
-    validation = _validation(request.dataset, request.val_split, request.images)
-    check_outputs(outputs.paths, files_of([*samples, *validation]))
+    samples, validation = _read_splits(request, outputs)
     names, has_few_images = classes_of(samples), len(samples) < FEWEST_TO_SHARE
     check_against_dataset(request.class_map, names)
     if not validation:
@@ -86,12 +83,24 @@ def _device(name: str | None) -> torch.device:
     return torch.device("cpu" if name == "cpu" else f"cuda:{name}")
 
 
-def _validation(dataset: Path, split: str | None, images: Path | None) -> list[Sample]:
-    if dataset.suffix.lower() == ".json":
-        return read_dataset(Path(split), (), images) if split else []
-    try:
-        return read_dataset(dataset, (split or "val",), images)
-    except MissingSplitError:
-        if split:
-            raise
-        return []
+def _read_splits(request: Request, outputs: Outputs) -> tuple[list[Sample], list[Sample]]:
+    """For training and for validation. What is wrong with either is reported together."""
+    dataset = other = open_dataset(request.dataset, request.images)
+    split, name = dataset.choose(request.split, TRAINING_SPLITS), request.val_split
+    if name is None:
+        val_split = dataset.find("val")
+        if val_split == split and len(dataset.splits) == 1:
+            val_split = None
+    elif dataset.is_one_split or (dataset.find(name) is None and exists(name)):  # noqa: PTH110
+        other = open_dataset(Path(name), request.images)
+        val_split = other.choose(None, ("val",))
+    else:
+        val_split = dataset.choose(name)
+    samples, validation = [], []
+    with Faults() as faults:
+        with faults.noting():
+            samples = dataset.read(split)
+        with faults.noting():
+            validation = other.read(val_split) if val_split else []
+    check_outputs(outputs.paths, [*dataset.files(samples), *other.files(validation)])
+    return samples, validation
