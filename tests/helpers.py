@@ -46,7 +46,7 @@ def assert_refused(run, *phrases):
     assert run.status == 2, run
     assert run.err.count("Error: ") == 1
     for phrase in phrases:
-        assert phrase in run.err
+        assert phrase in run.err, run.err
 
 
 def files_under(folder):

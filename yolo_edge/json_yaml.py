@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import json
+import sys
 from pathlib import Path
 from typing import Any, Iterable
 
@@ -31,6 +33,14 @@ def read_yaml(path: Path, max_bytes: int = MAX_TEXT_BYTES, as_text: bool = False
         where = f" at line {mark.line + 1}" if mark else ""
         problem = str(getattr(error, "problem", None) or error).partition("\n")[0][:200]
         raise InputError(f"{path} is not valid YAML{where} ({problem}). Correct it.") from error
+
+
+def yaml_text(value: Any) -> str:
+    """On one line."""
+    writer, text = YAML(typ="safe", pure=True), io.StringIO()
+    writer.default_flow_style, writer.width = True, sys.maxsize
+    writer.dump([value], text)
+    return text.getvalue().strip()[1:-1]
 
 
 def _unique(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:

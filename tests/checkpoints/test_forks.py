@@ -128,12 +128,28 @@ def test_a_layer_that_the_dialect_lacks_is_never_dropped(cli):
 
 def test_zjykzjs_grid_must_be_said(cli):
     checkpoint, _ = write_case("zjykzj-fastyolov1", Path())
-    assert_refused(cli("export", checkpoint), "--dialect zjykzj-s7", "--dialect zjykzj-s14")
+    assert_refused(
+        cli("export", checkpoint), "--dialect zjykzj-s7", "--dialect zjykzj-s14", "--module"
+    )
     assert_refused(cli("export", checkpoint, "--dialect", "motokimura"), "--dialect")
     checkpoint.unlink()
 
 
-def test_tanjeffreyzs_classes_must_be_named(cli):
+def test_a_few_keys_are_not_taken_for_a_dialect(cli):
     keys = "model.2.model.0.weight", "model.0.layer1.0.conv1.weight"
     torch.save(dict.fromkeys(keys, torch.ones(1, 1, 1, 1)), "final")
-    assert_refused(cli("export", "final"), "classes.json", "--names")
+    run = cli("export", "final")
+    assert_refused(run, "some keys of tanjeffreyz-resnet", "--module")
+    assert "--names" not in run.err
+
+
+def test_tanjeffreyzs_classes_must_be_named(cli):
+    """Its plain network, four channels wide. Where the guess needs help, --module is offered."""
+    numbers = [0, 3, 6, 8, 10, 12, *(n + k for n in (15, 18, 21, 24, 27, 31, 34) for k in (0, 1))]
+    state = {f"model.{n}.weight": torch.rand(4, 4, 1, 1) for n in (*numbers, 37, 39, 41, 43)}
+    state["model.0.weight"] = torch.rand(4, 3, 7, 7)
+    state.update({"model.46.weight": torch.rand(8, 196), "model.49.weight": torch.rand(1470, 8)})
+    torch.save(state, "final")
+    assert_refused(cli("export", "final"), "classes.json", "--names", "--module")
+    Path("names.txt").write_text("\n".join([*VOC_NAMES, "extra"]))
+    assert_refused(cli("export", "final", "--names", "names.txt"), "21 class names", "--module")

@@ -119,7 +119,7 @@ def _refuse_types(operators, *types):
 
 _refuse_types("Identity Reshape Transpose Flatten Squeeze Unsqueeze GlobalAveragePool")
 _refuse_types("Clip Concat Expand Gather Pad Slice Split QuantizeLinear DequantizeLinear", UINT8)
-_refuse_types("LeakyRelu Relu Sigmoid Tanh", INT32, BOOL, UINT8)
+_refuse_types("Exp LeakyRelu Relu Sigmoid Tanh", INT32, BOOL, UINT8)
 _refuse_types("Gemm MatMul PRelu", INT32, INT64)
 _refuse_types("Resize ReduceMax ReduceMean ReduceSum", BOOL, UINT8)
 

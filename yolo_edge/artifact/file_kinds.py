@@ -12,19 +12,19 @@ from yolo_edge.errors import ModelError
 
 ZIP = b"PK\x03\x04"
 PICKLES = tuple(bytes([0x80, protocol]) for protocol in range(2, 6))  # torch before 1.6
-ONLY_DARKNET_AND_TORCH = (
-    "`yolo-edge export` takes Darknet's and PyTorch's checkpoints. Use the .weights file that it "
-    "was converted from, or copy its weights into a PyTorch module and export that with --module"
+CONVERT_IT = (
+    "`yolo-edge export` takes Darknet's, PyTorch's and ONNX's files. Use the .weights file that it "
+    "was converted from, or convert it to ONNX, for example with tf2onnx"
 )
-KERAS = f"a Keras file. {ONLY_DARKNET_AND_TORCH}"
-TENSORFLOW = f"a TensorFlow file. {ONLY_DARKNET_AND_TORCH}"
+KERAS = f"a Keras file. {CONVERT_IT}"
+TENSORFLOW = f"a TensorFlow file. {CONVERT_IT}"
 # By how a file starts: what it is and what to do, as the end of "<path> is ...".
 FOREIGN_STARTS = {
     rb"<(!doctype|html|head|body|\?xml|!--)": "a web page. Download it again, from a direct link",
     rb"version https://git-lfs": "a Git LFS pointer. Run `git lfs pull` to get the weights",
     rb"\x1f\x8b\x08": "a gzip archive. Unpack it, and name the file inside",
     rb"\x89HDF": KERAS,
-    rb"(?s:....)TFL3": f"a TensorFlow Lite file. {ONLY_DARKNET_AND_TORCH}",
+    rb"(?s:....)TFL3": f"a TensorFlow Lite file. {CONVERT_IT}",
     rb"\[net(work)?\]": "a Darknet cfg. Run `yolo-edge export` on the weights, with this as --cfg",
     rb"\xff\xd8\xff|\x89PNG": "a picture, not a model. `yolo-edge detect` takes it as a source",
 }
@@ -71,7 +71,7 @@ def refuse_all_but_built_files(path: Path) -> None:
 def _foreign_kind(path: Path) -> str | None:
     if path.is_dir():
         is_saved_model = (path / "saved_model.pb").is_file()
-        return f"a TensorFlow SavedModel. {ONLY_DARKNET_AND_TORCH}" if is_saved_model else None
+        return f"a TensorFlow SavedModel. {CONVERT_IT}" if is_saved_model else None
     if not path.is_file():
         # TensorFlow names a checkpoint by the stem that its files share.
         return TENSORFLOW if path.name and Path(f"{path}.index").is_file() else None

@@ -133,7 +133,7 @@ class Record:
         if RECORD_KEY not in metadata:
             raise ModelError(
                 f"{origin} was not written by yolo-edge, so the meaning of its output is unknown. "
-                "Run `yolo-edge export` on the checkpoint."
+                "Run `yolo-edge export` on it, with --spec or --data."
             )
         return cls.from_json(metadata[RECORD_KEY], origin)
 

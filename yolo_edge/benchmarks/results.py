@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from yolo_edge.benchmarks.latency import Latency
 from yolo_edge.datasets.class_map import ClassMap
 from yolo_edge.metrics.agreement import Agreement, compare
-from yolo_edge.metrics.average_precision import MeanAp
+from yolo_edge.metrics.average_precision import Change, MeanAp, change_between
 from yolo_edge.metrics.operating_point import OperatingPoint, Tradeoffs
 from yolo_edge.runtime.detections import Detections
 from yolo_edge.spec import ModelSpec
@@ -28,18 +28,6 @@ class Evaluation:
     accuracy: MeanAp | None = None
     tradeoffs: Tradeoffs | None = None  # a saved reference has neither this nor `confusion`
     confusion: NDArray[np.int64] | None = None
-
-
-class Change(NamedTuple):
-    """In points of all-point mAP, with its 95% interval from a paired bootstrap."""
-
-    points: float
-    low: float
-    high: float
-
-    @property
-    def is_noise(self) -> bool:
-        return self.low <= 0 <= self.high
 
 
 @dataclass(eq=False, repr=False)
@@ -82,8 +70,7 @@ class ModelResult:
         ours, theirs = self.accuracy, self.reference.accuracy if self.reference else None
         if ours is None or theirs is None:
             return None
-        low, high = np.percentile(np.subtract(ours.resampled, theirs.resampled), (2.5, 97.5))
-        return Change(ours.all_point - theirs.all_point, float(low), float(high))
+        return change_between(ours, theirs)
 
     @property
     def tradeoffs(self) -> Tradeoffs | None:

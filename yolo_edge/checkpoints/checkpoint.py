@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 from torch import nn
 
@@ -20,6 +20,8 @@ class Checkpoint:
     # What the file cannot tell, each under the spec's key that settles it.
     assumptions: dict[str, str] = field(default_factory=dict)
     remarks: tuple[str, ...] = ()  # assumptions that no key settles
+    stated_keys: tuple[str, ...] = tuple(x.name for x in fields(Encoding))  # the rest are blanks
+    is_guess: bool = False  # whether only the names of its tensors point to the dialect
 
 
 def darknet_encoding(net: Architecture, resize: str) -> Encoding:

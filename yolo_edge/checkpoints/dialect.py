@@ -15,6 +15,8 @@ from yolo_edge.checkpoints.state import State
 from yolo_edge.errors import ModelError
 from yolo_edge.models.weights import adopt_weights
 
+OR_MODULE = "If it is not that project's network, give its own code with --module."
+
 
 @dataclass(frozen=True)
 class Dialect:
@@ -38,14 +40,16 @@ class Dialect:
         if net.flattened_side and "size" not in settings:
             _check_fit(net.flattened_side * net.reduction, size[0])
         assumptions = {
-            "order": "the project's own strides, activations and encoding; a fork that changed "
-            "them needs --spec or --module",
+            "order": "the project's own strides, activations and encoding, as the keys are its; "
+            "--data checks that, and a network that differs needs --spec or --module",
             "size": f"a {size[0]}x{size[1]} input, the project's default",
             "boxes": f"B={self.encoding.boxes}, the project's default; the rest are classes",
             **self.assumptions,
         }
         encoding = replace(self.encoding, side=net.flattened_side)
-        return Checkpoint(network, encoding, self.name, None, self.voc_order, assumptions)
+        return Checkpoint(
+            network, encoding, self.name, None, self.voc_order, assumptions, is_guess=True
+        )
 
 
 def _check_fit(needed: int, default: int) -> None:

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from yolo_edge.spec import Letterbox, ModelSpec
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 CLASSES = "classes"
 BOX_FIELDS = "xywhp"  # p is the confidence
+LAYOUTS = ("cells", "planes", "blocks")
+SIZE_RULES = ("image", "root", "cell", "root_cell", "exp", "exp_cell")
+INPUT_KEYS = ("size", "resize", "letterbox", "upscale", "color", "divide_by", "mean", "std")
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,20 @@ class Encoding:
 
     def has_sigmoid(self, field: str) -> bool:
         return field in fields_in(self.sigmoid)
+
+    def with_sigmoid(self, part: str, wanted: bool) -> tuple[str, ...]:
+        """`sigmoid`, with xy, wh, p or the classes put in or taken out."""
+        parts = ("xy", "wh", "p", CLASSES)
+        return tuple(
+            x for x in parts if (wanted if x == part else self.has_sigmoid(fields_in((x,))[0]))
+        )
+
+    def with_input_of(self, other: Encoding) -> Encoding:
+        return replace(self, **{key: getattr(other, key) for key in INPUT_KEYS})
+
+    def model_spec(self, side: int, names: tuple[str, ...], boxes: int | None = None) -> ModelSpec:
+        letterbox = None if self.letterbox is None else Letterbox(self.letterbox, self.upscale)
+        return ModelSpec(side, boxes or self.boxes, names, *self.size, self.resize, letterbox)
 
     def describe_input(self) -> str:
         fit = "stretched"

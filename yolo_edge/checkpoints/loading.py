@@ -20,7 +20,6 @@ from yolo_edge.artifact.file_kinds import (
     read_start,
     refuse_foreign,
 )
-from yolo_edge.artifact.record import is_onnx
 from yolo_edge.errors import ModelError
 
 SAVE_THE_STATE = 'Where it was trained, run torch.save(model.state_dict(), "weights.pt").'
@@ -104,11 +103,6 @@ def _start_of(path: Path) -> bytes:
     start = read_start(path)
     if not start:
         raise ModelError(f"{path} is empty. Copy or download it again.")
-    if is_onnx(path):
-        raise ModelError(
-            f"{path} is an ONNX file, and `yolo-edge export` takes a checkpoint. If yolo-edge "
-            "exported it, go on with `yolo-edge build`; if not, name the checkpoint it came from."
-        )
     if path.suffix.lower() in (".engine", ".plan", ".trt") and not holds_tensors(start):
         raise ModelError(
             f"{path} is a TensorRT engine, and `yolo-edge export` takes a checkpoint. To run an "

@@ -7,15 +7,17 @@ from pathlib import Path
 from typing import Any, Mapping
 
 from yolo_edge.artifact.checkpoint import FORMAT, StoredCheckpoint
+from yolo_edge.artifact.record import is_onnx
 from yolo_edge.checkpoints import libreyolo
 from yolo_edge.checkpoints.checkpoint import Checkpoint, darknet_encoding
 from yolo_edge.checkpoints.darknet import read_darknet
+from yolo_edge.checkpoints.dialect import OR_MODULE, Dialect
 from yolo_edge.checkpoints.dialects import known_dialects
 from yolo_edge.checkpoints.loading import is_torch_file, load_tensors
 from yolo_edge.checkpoints.native import restore_checkpoint
 from yolo_edge.checkpoints.spec_file import ARGUMENTS
-from yolo_edge.checkpoints.state import find_network, state_dicts
-from yolo_edge.checkpoints.user_module import check_complete, read_into_module
+from yolo_edge.checkpoints.state import Found, find_network, state_dicts
+from yolo_edge.checkpoints.user_module import read_into_module
 from yolo_edge.datasets.names import ordered_names
 from yolo_edge.errors import InputError, ModelError
 
@@ -33,6 +35,7 @@ class Hints:
     module: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)  # from `read_spec`
     names: tuple[str, ...] | None = None
+    has_data: bool = False  # labelled images, which can tell the class order
 
     def __post_init__(self) -> None:
         known = [DARKNET, libreyolo.NAME.lower(), FORMAT, *(d.name for d in known_dialects())]
@@ -44,9 +47,7 @@ class Hints:
             raise InputError(
                 "--module describes the network itself. Leave out --dialect and --cfg."
             )
-        if self.module:
-            check_complete(self.settings)
-        elif ARGUMENTS in self.settings:
+        if not self.module and ARGUMENTS in self.settings:
             raise InputError(f"The spec's `{ARGUMENTS}` are for a class. Name it with --module.")
 
     def allows(self, dialect: str) -> bool:
@@ -54,6 +55,12 @@ class Hints:
 
 
 def read_checkpoint(path: Path, hints: Hints) -> Checkpoint:
+    if is_onnx(path) and path.is_file() and not is_torch_file(path):
+        if hints.module or hints.dialect or hints.cfg:
+            raise ModelError(f"{path} is an ONNX file. Leave out --module, --dialect and --cfg.")
+        from yolo_edge.checkpoints.foreign_onnx import read_onnx
+
+        return read_onnx(path, hints.settings)
     if not is_torch_file(path):
         if hints.module or not hints.allows(DARKNET):
             raise ModelError(
@@ -110,16 +117,37 @@ def _recognise(content: Any, hints: Hints) -> Checkpoint:
     if not matches:
         raise ModelError(_what_else(content))
     matches = [match for match in matches if hints.allows(match[0].name)] or matches
-    if len(matches) > 1:
-        choices = " or ".join(f"--dialect {dialect.name}" for dialect, _ in matches)
-        raise ModelError(f"Its keys fit more than one network. Say which was trained: {choices}.")
-    dialect, found = matches[0]
-    if dialect.needs_names and hints.names is None and _stored_names(content) is None:
+    fitting = _fitting(matches, hints)
+    if len(fitting) > 1:
+        choices = " or ".join(f"--dialect {dialect.name}" for dialect, _ in fitting)
         raise ModelError(
-            f"The class order is not in it: {dialect.name} {dialect.needs_names}. "
-            "Give that file with --names."
+            f"Its keys fit more than one network. Say which was trained: {choices}. {OR_MODULE}"
         )
-    return replace(dialect.read(found.state, hints.settings), remarks=found.remarks)
+    dialect, checkpoint = fitting[0]
+    has_names = hints.has_data or hints.names is not None or _stored_names(content) is not None
+    if dialect.needs_names and not has_names:
+        raise ModelError(
+            f"Its keys are those of {dialect.name}, which {dialect.needs_names}. Give that file "
+            f"with --names, or labelled images with --data. {OR_MODULE}"
+        )
+    return replace(checkpoint, voc_order=checkpoint.voc_order and not dialect.needs_names)
+
+
+def _fitting(
+    matches: list[tuple[Dialect, Found]], hints: Hints
+) -> list[tuple[Dialect, Checkpoint]]:
+    """Those whose network takes every tensor. If none does, the first one's complaint is raised."""
+    fitting, complaints = [], []
+    for dialect, found in matches:
+        try:
+            checkpoint = dialect.read(found.state, hints.settings)
+            fitting.append((dialect, replace(checkpoint, remarks=found.remarks)))
+        except ModelError as error:
+            complaints.append((dialect, error))
+    if complaints and not fitting:
+        dialect, complaint = complaints[0]
+        raise ModelError(f"It has some keys of {dialect.name}. {complaint}") from complaint
+    return fitting
 
 
 def _stored_names(content: Mapping[str, Any]) -> tuple[str, ...] | None:
@@ -141,5 +169,6 @@ def _what_else(content: Any) -> str:
             )
     return (
         f"It is not a YOLOv1 checkpoint that yolo-edge knows: its keys start with "
-        f"{next(iter(state))!r}. For any other network, give --module FILE.py:CLASS and --spec."
+        f"{next(iter(state))!r}. For any other network, give --module FILE.py:CLASS, with "
+        "--spec or --data."
     )

@@ -8,10 +8,11 @@ from typing import Any, Mapping, NamedTuple
 
 from yolo_edge.checkpoints.canonical import Canonical
 from yolo_edge.checkpoints.checkpoint import Checkpoint
+from yolo_edge.checkpoints.dialect import OR_MODULE
 from yolo_edge.checkpoints.encoding import Encoding
-from yolo_edge.checkpoints.spec_file import ARGUMENTS
+from yolo_edge.checkpoints.spec_file import encoding_keys
 from yolo_edge.errors import ModelError
-from yolo_edge.spec import VOC_NAMES, Letterbox, ModelSpec
+from yolo_edge.spec import VOC_NAMES, ModelSpec
 
 SEPARATORS = re.compile(
     "[,;|\t\uff0c\uff1b\u3001]"
@@ -28,17 +29,25 @@ class Findings(NamedTuple):
 def resolve(
     checkpoint: Checkpoint, settings: Mapping[str, Any], names: tuple[str, ...] | None
 ) -> tuple[Canonical, Findings]:
-    encoding = replace(checkpoint.encoding, **{k: v for k, v in settings.items() if k != ARGUMENTS})
-    model = Canonical(checkpoint.network, encoding)
+    encoding = replace(checkpoint.encoding, **encoding_keys(settings))
+    try:
+        model = Canonical(checkpoint.network, encoding)
+        names, remarks = _choose_names(checkpoint, names, model.to_grid.classes, encoding.boxes)
+    except ModelError as error:
+        if not checkpoint.is_guess:
+            raise
+        raise ModelError(
+            f"Its keys are those of {checkpoint.dialect}. {error} {OR_MODULE}"
+        ) from error
+    model.to_grid.named_classes = len(names)
     assumptions = [text for key, text in checkpoint.assumptions.items() if key not in settings]
-    names, remarks = _choose_names(checkpoint, names, model.classes, encoding.boxes)
-    model.named_classes = len(names)
-    letterbox = (
-        None if encoding.letterbox is None else Letterbox(encoding.letterbox, encoding.upscale)
-    )
-    spec = ModelSpec(model.side, encoding.boxes, names, *encoding.size, encoding.resize, letterbox)
     assumed = (*checkpoint.remarks, *assumptions, *remarks)
+    spec = encoding.model_spec(model.to_grid.side, names)
     return model, Findings(checkpoint.dialect, spec, encoding, assumed)
+
+
+def numbered_names(count: int) -> tuple[str, ...]:
+    return tuple(f"class_{index}" for index in range(count))
 
 
 def _choose_names(
@@ -47,7 +56,7 @@ def _choose_names(
     names = given or checkpoint.names
     if names is None:
         is_voc = checkpoint.voc_order and classes == len(VOC_NAMES)
-        names = VOC_NAMES if is_voc else tuple(f"class_{index}" for index in range(classes))
+        names = VOC_NAMES if is_voc else numbered_names(classes)
         kind = "VOC's" if is_voc else "numbered"
         return names, [f"{kind} class names; the file has none, and --names gives others"]
     if len(names) > classes or (len(names) < classes and not given):

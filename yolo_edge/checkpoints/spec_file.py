@@ -5,17 +5,28 @@ from __future__ import annotations
 import difflib
 import math
 import os
+import re
 import reprlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Callable, Mapping
 
-from yolo_edge.checkpoints.encoding import BOX_FIELDS, CLASSES, fields_in
+from yolo_edge.checkpoints.encoding import (
+    BOX_FIELDS,
+    CLASSES,
+    LAYOUTS,
+    SIZE_RULES,
+    Encoding,
+    fields_in,
+)
+from yolo_edge.datasets.names import ordered_names
 from yolo_edge.errors import InputError
-from yolo_edge.json_yaml import read_json, read_yaml
+from yolo_edge.json_yaml import read_json, read_yaml, yaml_text
 from yolo_edge.spec import MAX_BOXES, MAX_INPUT_SIDE, RESIZE_RULES
 
 MAX_SPEC_BYTES = 1 << 20
 ARGUMENTS = "arguments"  # for the class that --module names; no part of the encoding
+NAMES = "names"
 
 
 def read_spec(source: str | os.PathLike[str] | Mapping[str, Any]) -> dict[str, Any]:
@@ -37,6 +48,26 @@ def read_spec(source: str | os.PathLike[str] | Mapping[str, Any]) -> dict[str, A
             problem = f"`{key}` is {reprlib.repr(value)}; it must be {wanted}"
             raise InputError(f"{origin}: {problem}.") from None
     return settings
+
+
+def encoding_keys(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if key not in (ARGUMENTS, NAMES)}
+
+
+def spec_text(settings: Mapping[str, Any]) -> str:
+    """What `read_spec` reads back, with a line for each key."""
+    values = {**settings, "letterbox": False} if settings.get("letterbox", 0) is None else settings
+    return "".join(
+        f"{key}: {yaml_text(values[key])}\n" for key in KEYS if values.get(key) is not None
+    )
+
+
+def describe_difference(first: Encoding, second: Encoding) -> str:
+    """Such as "`color: rgb` from `color: bgr`"."""
+    plain = [replace(x, sigmoid=x.with_sigmoid("", False), side=None) for x in (first, second)]
+    keys = [key for key in vars(first) if len({getattr(x, key) for x in plain}) > 1]
+    texts = [", ".join(spec_text({k: getattr(x, k) for k in keys}).splitlines()) for x in plain]
+    return re.sub(r"(\.\d{3})\d+", r"\1", f"`{texts[0]}` from `{texts[1]}`")
 
 
 def _expect(condition: bool) -> None:
@@ -89,6 +120,10 @@ def _sigmoid(value: Any) -> tuple[str, ...]:
     return _groups(value)
 
 
+def _names(value: Any) -> tuple[str, ...]:
+    return ordered_names(value, "")
+
+
 def _arguments(value: Any) -> dict[str, Any]:
     _expect(isinstance(value, Mapping))
     return dict(value)
@@ -116,12 +151,13 @@ KEYS: dict[str, tuple[Callable[[Any], Any], str]] = {
     ),
     "side": COUNT,
     "boxes": COUNT,
-    "layout": _one_of("cells", "planes", "blocks"),
+    "layout": _one_of(*LAYOUTS),
     "order": (_order, "a list with x, y, w, h, p and classes once each, such as [xywhp, classes]"),
     "sigmoid": (_sigmoid, "a list of any of xy, wh, p and classes, or [] for none"),
     "softmax": FLAG,
     "clamp": FLAG,
     "centres": _one_of("cell", "image"),
-    "sizes": _one_of("image", "root", "cell"),
+    "sizes": _one_of(*SIZE_RULES),
+    NAMES: (_names, "a list of the classes, in the order of the outputs"),
     ARGUMENTS: (_arguments, "a mapping of the class's keyword arguments"),
 }

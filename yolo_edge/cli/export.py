@@ -2,19 +2,21 @@
 
 import textwrap
 from pathlib import Path
-from typing import Optional
+from typing import Iterator, Optional
 
 import typer
 from typing_extensions import Annotated
 
 from yolo_edge.cli.terminal import describe_file, show
-from yolo_edge.export import export_checkpoint
+from yolo_edge.export import Proof, export_checkpoint
 
 
 def export(
     checkpoint: Annotated[
         Path,
-        typer.Argument(help="A Darknet .weights file, a PyTorch checkpoint or a safetensors file."),
+        typer.Argument(
+            help="A Darknet .weights file, a PyTorch or safetensors file, or a YOLOv1 in ONNX."
+        ),
     ],
     cfg: Annotated[
         Optional[Path],
@@ -32,7 +34,8 @@ def export(
         Optional[str],
         typer.Option(
             metavar="FILE.py:CLASS",
-            help="The class of your own network. This runs that file, and needs --spec.",
+            help="The class of your own network, or a function that makes it. This runs that "
+            "file, and needs --spec or --data.",
         ),
     ] = None,
     spec: Annotated[
@@ -43,6 +46,17 @@ def export(
     ] = None,
     names: Annotated[
         Optional[Path], typer.Option(help="A text, JSON or YAML file of the class names, in order.")
+    ] = None,
+    data: Annotated[
+        Optional[Path],
+        typer.Option(
+            metavar="DATASET",
+            help="Labelled images to prove the spec on. Where there is no spec, it is found.",
+        ),
+    ] = None,
+    split: Annotated[
+        Optional[str],
+        typer.Option(help="The split of --data. Default: train, else trainval, else the only one."),
     ] = None,
     calib: Annotated[
         Optional[Path],
@@ -65,6 +79,8 @@ def export(
         module=module,
         spec=spec,
         names=names,
+        data=data,
+        split=split,
         calib=calib,
     )
     side, classes = done.spec.side, done.spec.names
@@ -75,6 +91,18 @@ def export(
         f"Input: {done.input_recipe}",
         f"Output: {done.output_encoding}",
         *(f"Assumed: {assumption}" for assumption in done.assumptions),
+        *(_describe_proof(done.proof) if done.proof else ()),
         f"Wrote {describe_file(done.path)}. It matches the checkpoint "
         f"(relative error {done.probe_error:.0e}).",
     )
+
+
+def _describe_proof(proof: Proof) -> Iterator[str]:
+    rival = f"the best other scored {proof.best_map:.1f}"
+    yield (
+        f"Proof: this spec scores {proof.map:.1f} mAP on {proof.images} images, and "
+        f"{rival if proof.best_map > proof.map else 'the search found no better one'}."
+    )
+    yield from (f"The images could not tell {text}." for text in proof.undecided)
+    if proof.spec_file:
+        yield f"Wrote the spec that was found to {proof.spec_file}. --spec takes it."

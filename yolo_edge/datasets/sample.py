@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Iterable
+from typing import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,6 +48,17 @@ class Sample:
                 f"outside {self.image}, which is {size[0]}x{size[1]}. Correct or remove it."
             )
         return self
+
+
+def classes_of(samples: Sequence[Sample]) -> tuple[str, ...]:
+    """The dataset's own list, or else its objects' names in order. Letter case does not count."""
+    if all(sample.difficult.all() for sample in samples):
+        raise InputError("The split has no objects that are not difficult. Label some.")
+    used = {name for sample in samples for name in sample.names}
+    spellings: dict[str, str] = {}
+    for name in samples[0].classes or sorted(used, key=lambda name: (name.casefold(), name)):
+        spellings.setdefault(name.casefold(), name)
+    return tuple(spellings.values())
 
 
 def files_of(samples: Iterable[Sample]) -> set[Path | None]:

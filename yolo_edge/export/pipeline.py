@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import gc
 import hashlib
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, Callable, Mapping, NamedTuple
+from typing import Any, Callable, Mapping, NamedTuple, Sequence
 
 import numpy as np
 import torch
@@ -15,11 +16,16 @@ from torch import nn
 from yolo_edge.artifact.overflow import store_overflowing
 from yolo_edge.artifact.probes import Probes
 from yolo_edge.artifact.record import Record, is_onnx
+from yolo_edge.checkpoints.canonical import Canonical
 from yolo_edge.checkpoints.checkpoint import Checkpoint
 from yolo_edge.checkpoints.resolve import Findings, resolve
+from yolo_edge.checkpoints.user_module import check_complete
+from yolo_edge.datasets.dataset import TRAINING_SPLITS
+from yolo_edge.datasets.layouts import open_dataset
 from yolo_edge.errors import ModelError
 from yolo_edge.export.calibration import store_calibration, try_calibration
 from yolo_edge.export.local_layers import trim_local_layers
+from yolo_edge.export.results import Proof
 from yolo_edge.export.trace import trace
 from yolo_edge.files import check_outputs
 from yolo_edge.graph.graph import Graph
@@ -46,24 +52,30 @@ MISMATCH = (
 )
 
 
+class Request(NamedTuple):
+    output: Path
+    inputs: Sequence[Path]  # the files that were named
+    settings: Mapping[str, Any]
+    names: tuple[str, ...] | None
+    data: Path | None
+    split: str | None
+    calib: Path | None
+
+
 class Exported(NamedTuple):
     findings: Findings
     probe_error: float
+    proof: Proof | None
 
 
-def write_export(
-    read: Callable[[], Checkpoint],
-    settings: Mapping[str, Any],
-    names: tuple[str, ...] | None,
-    output: Path,
-    calib: Path | None,
-) -> Exported:
+def write_export(read: Callable[[], Checkpoint], request: Request) -> Exported:
     """`read` is called here so that nothing else holds the weights once they are traced."""
+    output, calib = request.output, request.calib
     if not is_onnx(output):
         raise ModelError(f"An export cannot be named {output}. End its name in .onnx.")
     images = [] if calib is None else list_images(calib)
     check_outputs([output], [calib, *images])
-    model, findings = resolve(read(), settings, names)
+    model, findings, proof, found_spec = _settle(read(), request)
     spec = findings.spec
     probes = _make_probes(model, spec)
     trim_local_layers(model)
@@ -85,7 +97,32 @@ def write_export(
         error = check_probes(scratch, probes, TOLERANCE, MISMATCH)
         if images:
             try_calibration(scratch)
-    return Exported(findings, error)
+        if found_spec is not None:
+            _spec_file(scratch).write_text(found_spec, encoding="utf-8")
+    return Exported(findings, error, proof)
+
+
+def _settle(
+    checkpoint: Checkpoint, request: Request
+) -> tuple[Canonical, Findings, Proof | None, str | None]:
+    """The last is the text of a spec that the search has chosen."""
+    if request.data is None:
+        check_complete(request.settings, checkpoint.stated_keys)
+        return *resolve(checkpoint, request.settings, request.names), None, None
+    from yolo_edge.export.proof.verdict import prove
+
+    dataset = open_dataset(request.data)
+    samples = dataset.read(dataset.choose(request.split, TRAINING_SPLITS))
+    check_outputs([request.output], dataset.files(samples))
+    settings, names, proof, found_spec = prove(checkpoint, request.settings, request.names, samples)
+    if found_spec is not None:
+        proof = replace(proof, spec_file=_spec_file(request.output))
+        check_outputs([proof.spec_file], [*request.inputs, *dataset.files(samples)])
+    return *resolve(checkpoint, settings, names), proof, found_spec
+
+
+def _spec_file(export: Path) -> Path:
+    return export.with_suffix(".spec.yaml")
 
 
 def simplify_layers(graph: Graph) -> None:

@@ -3,46 +3,88 @@
 from __future__ import annotations
 
 import io
+import re
 import warnings
-from collections import Counter
+from typing import Any, Callable
+from unittest.mock import patch
 
 import onnx
 import onnxsim
 import torch
-from torch import nn
+from torch import Tensor, nn
 
+from yolo_edge.checkpoints.canonical import Canonical
+from yolo_edge.checkpoints.foreign_onnx import OnnxNetwork
 from yolo_edge.errors import ModelError
+from yolo_edge.export.fixed_shapes import FixedShapes
 from yolo_edge.graph.graph import OPSET, Graph
+from yolo_edge.graph.joining import join, name_nodes
+from yolo_edge.graph.passes.explicit_padding import write_explicit_padding
+from yolo_edge.graph.passes.plain_dense import write_plain_dense_layers
 from yolo_edge.spec import INPUT_NAME, OUTPUT_NAME, ModelSpec
 
 
-def trace(module: nn.Module, spec: ModelSpec) -> Graph:
-    weights = {name: tensor.numpy() for name, tensor in module.state_dict().items()}
-    try:
-        # The weights are inputs here, so neither torch nor onnxsim holds copies of them.
-        skeleton = _simplify(_export_without_weights(module, spec))
-    except MemoryError:
-        raise
-    except Exception as error:  # a user's module can raise anything while it is traced
-        cause = str(error).strip().partition("\n")[0]
-        raise ModelError(
-            f"The network cannot be written as ONNX opset {OPSET} ({cause}). Replace that "
-            "operation in its forward, and leave decoding and NMS out of it."
-        ) from error
-    graph = Graph.from_model(skeleton, weights)
-    _name_nodes(graph)
+def trace(model: Canonical, spec: ModelSpec) -> Graph:
+    if isinstance(model.network, OnnxNetwork):
+        graph = join(
+            _trace(_Step(model.normalise), spec.input_shape),
+            model.network.to_graph(spec.input_shape, model.to_grid.shape),
+            _trace(_Step(model.to_grid), model.to_grid.shape),
+        )
+        name_nodes(graph)
+        write_plain_dense_layers(graph)
+        write_explicit_padding(graph)
+    else:
+        graph = _trace(model, spec.input_shape)
+        name_nodes(graph)
     graph.weights = graph.used_weights()
     return graph
 
 
-def _export_without_weights(module: nn.Module, spec: ModelSpec) -> onnx.ModelProto:
+class _Step(nn.Module):
+    def __init__(self, step: Callable[[Tensor], Tensor]) -> None:
+        super().__init__()
+        self._step = step
+
+    def forward(self, values: Tensor) -> Tensor:
+        return self._step(values)
+
+
+def _trace(module: nn.Module, shape: tuple[int, ...]) -> Graph:
+    weights = {name: tensor.numpy() for name, tensor in module.state_dict().items()}
+    mode, forward = FixedShapes(), module.forward
+
+    def with_fixed_shapes(values: Tensor) -> Any:
+        with mode:
+            return forward(values)
+
+    try:
+        with patch.object(module, "forward", with_fixed_shapes):
+            # The weights are inputs here, so neither torch nor onnxsim holds copies of them.
+            skeleton = onnxsim.simplify(_export_without_weights(module, shape))[0]
+    except MemoryError:
+        raise
+    except Exception as error:  # a user's module can raise anything while it is traced
+        cause = re.split(r"\n|\s*\[Caused by|\. Please", str(error).strip())[0][:300]
+        named = (mode.places.get(word) for word in re.findall(r"(?:aten::|operator )(\w+)", cause))
+        raise ModelError(
+            f"The network cannot be written as ONNX opset {OPSET}{next(filter(None, named), '')} "
+            f"({cause}). Replace that operation in its forward, and leave decoding and NMS out "
+            "of it."
+        ) from error
+    return Graph.from_model(skeleton, weights)
+
+
+def _export_without_weights(module: nn.Module, shape: tuple[int, ...]) -> onnx.ModelProto:
     buffer = io.BytesIO()
-    with warnings.catch_warnings(), torch.no_grad():
+    # On a failure torch logs its whole graph, from C++, and has no switch that stops it.
+    silenced = patch.object(torch._C, "_jit_onnx_log", lambda *_: None)
+    with warnings.catch_warnings(), torch.no_grad(), silenced:
         warnings.simplefilter("ignore")
         # The tracing exporter writes opset 17 directly, in a fraction of dynamo's start-up time.
         torch.onnx.export(
             module,
-            (torch.zeros(spec.input_shape),),
+            (torch.zeros(shape),),
             buffer,  # type: ignore[arg-type]
             dynamo=False,
             export_params=False,
@@ -52,21 +94,3 @@ def _export_without_weights(module: nn.Module, spec: ModelSpec) -> onnx.ModelPro
             output_names=[OUTPUT_NAME],
         )
     return onnx.load_from_string(buffer.getvalue())
-
-
-def _simplify(model: onnx.ModelProto) -> onnx.ModelProto:
-    simplified: onnx.ModelProto = onnxsim.simplify(model)[0]
-    return simplified
-
-
-def _name_nodes(graph: Graph) -> None:
-    """Short names, such as conv3, that read well in Netron and in trtexec's flags."""
-    counts: Counter[str] = Counter()
-    renamed = {OUTPUT_NAME: OUTPUT_NAME}
-    for node in graph.nodes:
-        kind = "gemm" if node.op_type == "MatMul" else node.op_type.lower()
-        counts[kind] += 1
-        node.name = f"{kind}{counts[kind]}"
-        node.input[:] = [renamed.get(name, name) for name in node.input]
-        for index, name in enumerate(list(node.output)):
-            node.output[index] = renamed.setdefault(name, f"{node.name}.out{index or ''}")

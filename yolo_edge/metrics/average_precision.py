@@ -51,6 +51,24 @@ class MeanAp(NamedTuple):
     resampled: list[float]  # all-point, on draws that depend only on the number of images
 
 
+class Change(NamedTuple):
+    """In points of all-point mAP, with its 95% interval from a paired bootstrap."""
+
+    points: float
+    low: float
+    high: float
+
+    @property
+    def is_noise(self) -> bool:
+        return self.low <= 0 <= self.high
+
+
+def change_between(new: MeanAp, old: MeanAp) -> Change:
+    """Both are for the same images and labels."""
+    low, high = np.percentile(np.subtract(new.resampled, old.resampled), (2.5, 97.5))
+    return Change(new.all_point - old.all_point, float(low), float(high))
+
+
 def mean_ap(detections: Iterable[Detections], truths: Iterable[Truth]) -> MeanAp:
     return summarise([match(found, truth) for found, truth in zip(detections, truths)])
 

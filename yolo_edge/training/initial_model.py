@@ -35,17 +35,6 @@ class InitialModel(NamedTuple):
     row_rates: RowRates | None = None  # if its classes have changed
 
 
-def classes_of(samples: Sequence[Sample]) -> tuple[str, ...]:
-    """The dataset's own list, or else its objects' names in order. Letter case does not count."""
-    if all(sample.difficult.all() for sample in samples):
-        raise InputError("The training split has no objects that are not difficult. Label some.")
-    used = {name for sample in samples for name in sample.names}
-    spellings: dict[str, str] = {}
-    for name in samples[0].classes or sorted(used, key=lambda name: (name.casefold(), name)):
-        spellings.setdefault(name.casefold(), name)
-    return tuple(spellings.values())
-
-
 def from_nothing(architecture: Architecture, names: tuple[str, ...]) -> InitialModel:
     spec = spec_for(architecture, names, "opencv")  # first, as it holds the limits
     return InitialModel(Network(architecture), spec, False)

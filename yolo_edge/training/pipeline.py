@@ -12,12 +12,12 @@ import torch
 from yolo_edge.datasets.class_map import ClassMap, check_against_dataset
 from yolo_edge.datasets.dataset import TRAINING_SPLITS
 from yolo_edge.datasets.layouts import open_dataset
-from yolo_edge.datasets.sample import Sample
+from yolo_edge.datasets.sample import Sample, classes_of
 from yolo_edge.errors import Faults, InputError, SetupError
 from yolo_edge.files import check_outputs
 from yolo_edge.metrics.scoring import check_classes
 from yolo_edge.progress import say
-from yolo_edge.training.initial_model import classes_of, open_initial_model
+from yolo_edge.training.initial_model import open_initial_model
 from yolo_edge.training.loop import Trainer
 from yolo_edge.training.new_classes import shared_rate
 from yolo_edge.training.outputs import Outputs
