@@ -42,6 +42,16 @@ def assert_same(found, wanted):
         np.testing.assert_array_equal(getattr(found, name), values, err_msg=name)
 
 
+def as_yuv(frame, color):
+    """The frame in that order, and OpenCV's conversion of it back to BGR."""
+    coded = cv2.cvtColor(
+        frame, getattr(cv2, f"COLOR_BGR2YUV_{color.upper()}".replace("NV12", "I420"))
+    )
+    if color == "nv12":
+        coded[len(frame) :] = coded[len(frame) :].reshape(2, -1).T.reshape(-1, frame.shape[1])
+    return coded, cv2.cvtColor(coded, getattr(cv2, f"COLOR_YUV2BGR_{color.upper()}"))
+
+
 def assert_refused(run, *phrases):
     assert run.status == 2, run
     assert run.err.count("Error: ") == 1

@@ -37,6 +37,10 @@ class Job(Generic[T]):
             self._done = True
             self._running.release()
 
+    @property
+    def is_done(self) -> bool:
+        return self._done
+
     def result(self) -> T:
         if not self._done:  # on Python 3.14, an interrupt as `with` begins leaves the lock held
             with self._running:

@@ -30,7 +30,10 @@ def make_spec(
 
 
 def random_frame(seed: int, width: int, height: int, color: str = "bgr") -> Frame:
-    shape = COLOR_ORDERS[color].frame_shape(height, width)
+    """An odd side is made even where the colour order needs that."""
+    order = COLOR_ORDERS[color]
+    width, height = width + width % 2 * order.is_yuv, height + height % 2 * bool(order.planes)
+    shape = order.frame_shape(height, width)
     return np.random.default_rng(seed).integers(0, 256, shape, dtype=np.uint8)
 
 

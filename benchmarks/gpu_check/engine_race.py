@@ -12,7 +12,7 @@ from benchmarks.gpu_check.plain_engine import build_plain
 from benchmarks.gpu_check.timing import Timing, device_time
 from benchmarks.gpu_check.with_tensorrt import check_engine, engine_path, require_tensorrt
 from yolo_edge.media.scenes import make_scene
-from yolo_edge.runtime.backend import Resources
+from yolo_edge.runtime.backend import Resources, Task
 from yolo_edge.runtime.cuda.backend import GpuBackend
 from yolo_edge.runtime.cuda.kernels.loaded import LoadedProgram
 from yolo_edge.runtime.detector import DEFAULT_THRESHOLDS
@@ -47,7 +47,7 @@ def _race(title: str, engines: Mapping[str, Path], device: int, turns: int) -> l
         for form, path in engines.items():
             backend = stack.enter_context(closing(open_backend(path, Resources(device))))
             assert isinstance(backend, GpuBackend)
-            backend.detect(frame, COLOR_ORDERS["bgr"], DEFAULT_THRESHOLDS)
+            backend.detect(Task(frame, COLOR_ORDERS["bgr"], DEFAULT_THRESHOLDS))
             backends[form] = backend
         taken = {
             form: device_time(one, partial(one.loop.network.enqueue, one.loop.stream), turns)

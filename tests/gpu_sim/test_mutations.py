@@ -34,7 +34,7 @@ FAULTS = {
         "with self.gpu:\n                return",
         "if 1:\n                return",
     ),
-    "no first enqueue": ("backend.py", "self.detect(np.zeros", "(np.zeros"),
+    "no first enqueue": ("backend.py", "self.detect(Task(np.zeros", "(Task(np.zeros"),
     "swapped pointers": (
         "kernels/launch.py",
         "grid, self._scratch",

@@ -24,7 +24,9 @@ def open_with(spec, device=DESKTOP):
 
 def assert_as_from_the_whole_frame(detector, frame, color="bgr"):
     found, image = detector(frame, color), detector.last_input()
-    whole = detector.new_frame(*frame.shape[:2], color)  # which is never thinned
+    whole = detector.new_frame(
+        *COLOR_ORDERS[color].size_of(frame.shape)[::-1], color
+    )  # which is never thinned
     whole[:] = frame
     assert list(detector(whole, color)) == list(found)
     np.testing.assert_array_equal(image, detector.last_input())

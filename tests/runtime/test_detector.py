@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.helpers import assert_same, run_python
+from tests.helpers import as_yuv, assert_same, run_python
 from yolo_edge import FrameError, InferenceError, InputError
 from yolo_edge.media.scenes import SHAPE_NAMES, make_scene
 
@@ -56,6 +56,70 @@ def test_colour_orders_agree(open_detector):
         frame = cv2.cvtColor(FRAME, getattr(cv2, f"COLOR_BGR2YUV_{color.upper()}"))
         as_bgr = cv2.cvtColor(frame, getattr(cv2, f"COLOR_YUV2BGR_{color.upper()}"))
         assert_same(detector(frame, color=color), detector(as_bgr))
+
+
+@pytest.mark.parametrize("color", ["nv12", "i420"])
+@pytest.mark.parametrize("size", [(400, 300), (1282, 962)])  # in I420, V then starts mid-row
+def test_planar_frames_give_what_opencvs_conversion_does(open_detector, color, size):
+    detector = open_detector(conf=0.001)
+    frame, as_bgr = as_yuv(cv2.resize(FRAME, size), color)
+    own, wanted = detector.new_frame(size[1], size[0], color), detector(as_bgr)
+    own[:] = frame
+    for given in (frame, own, np.pad(frame, [(0, 0), (3, 7)])[:, 3:-7]):
+        assert_same(detector(given, color), wanted)
+    assert_finds(wanted[wanted.scores > 0.3], make_scene(228, *size))
+    for bad, message in ((frame[1:], r"H\*3/2"), (frame[:, 1:], "even"), (FRAME, r"H\*3/2")):
+        with pytest.raises(FrameError, match=message):
+            detector(bad, color)
+    with pytest.raises(FrameError, match="even"):
+        detector.new_frame(301, 400, color)
+
+
+@pytest.mark.parametrize("color", ["bgr", "yuyv", "nv12", "i420"])
+@pytest.mark.parametrize("corner", [(100, 60), (133, 171)])
+def test_a_region_is_answered_in_the_frames_pixels(open_detector, color, corner):
+    detector, (x, y) = open_detector(), corner
+    frame = as_bgr = np.pad(FRAME, [(y, 200 - y), (x, 300 - x), (0, 0)], "reflect")
+    if color != "bgr":
+        frame, as_bgr = as_yuv(frame, color)
+    own, roi = detector.new_frame(500, 700, color), (x, y, x + 400, y + 300)
+    own[:] = frame
+    wanted = detector(as_bgr[y : y + 300, x : x + 400])
+    assert_finds(wanted, SCENE)
+    wanted.boxes[:] += np.float32([x, y, x, y])
+    assert_same(detector(frame, color, roi=roi), wanted)
+    assert_same(detector.submit(own, color, roi=np.add(roi, [0.5, 0.5, -0.5, 0])).result(), wanted)
+
+
+def test_a_region_is_cut_to_the_frame_and_must_cover_some(open_detector):
+    detector = open_detector()
+    assert_same(detector(FRAME, roi=(-5, -5, 999, 999)), detector(FRAME))
+    for roi in (
+        (400, 0, 500, 9),
+        (9, 9, 5, 20),
+        (0, 0, 9),
+        (0, 0, np.nan, 9),
+        (0, 0, 0.5, 1),
+        "1299",
+    ):
+        with pytest.raises(FrameError, match="roi is"):
+            detector(FRAME, roi=roi)
+
+
+def test_a_result_may_be_waited_for_with_a_timeout(open_detector, monkeypatch):
+    detector = open_detector()
+    wanted, pending = detector(FRAME), detector.submit(FRAME)
+    with monkeypatch.context() as patched:
+        patched.setattr(detector._turns._backend, "is_done", lambda: False)
+        for timeout in (0, 0.01):
+            with pytest.raises(TimeoutError):
+                pending.result(timeout)
+    with detector._turns.lock, ThreadPoolExecutor(1) as pool:  # as if another thread were calling
+        assert isinstance(pool.submit(pending.result, 0.01).exception(), TimeoutError)
+    with pytest.raises(InputError, match="timeout"):
+        pending.result(-1)
+    assert_same(pending.result(timeout=60), wanted)
+    assert_same(pending.result(0), wanted)
 
 
 def test_any_strides_and_read_only_frames(open_detector):
@@ -124,7 +188,7 @@ def test_threads_get_what_one_does(open_detector, wait):
         (FRAME[:0], "bgr", "400x0"),
         (np.zeros((1, 16385), np.uint8), "gray", "16384"),
         (FRAME[:, :3, :2], "yuyv", "even"),
-        (FRAME, "nv12", "one of bgr"),
+        (FRAME, "nv21", "one of bgr"),
     ],
 )
 def test_a_bad_frame_is_refused_and_the_next_one_works(open_detector, frame, color, message):

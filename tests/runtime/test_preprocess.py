@@ -61,8 +61,7 @@ def test_tap_tables_are_as_the_kernel_assumes(rule, source, target):
 )
 def test_the_matmul_resize_is_pillows(width, height, size, color):
     order, spec = COLOR_ORDERS[color], make_spec(size=size, resize="pillow")
-    shape = order.frame_shape(height, width + width % 2 * order.is_yuv)
-    frame = np.random.default_rng(size).integers(0, 256, shape, np.uint8)
+    frame = random_frame(size, width, height, color)
     floats = 255 * float_input(frame, spec, order).transpose(0, 2, 3, 1)
     errors = byte_input(frame, spec, order, MATMUL)[..., :3] - np.rint(floats)
     assert np.abs(errors).max() <= 2

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Callable, Dict, NamedTuple, Protocol, Union
+from typing import Callable, Dict, NamedTuple, Protocol
 
 from yolo_edge.artifact.record import Record
 from yolo_edge.runtime.decode import Floats, Thresholds
 from yolo_edge.runtime.detections import Detections
 from yolo_edge.runtime.frames import ColorOrder, DeviceFrame, Frame
+from yolo_edge.runtime.regions import Region
 
-Checked = Union[Frame, DeviceFrame]
 Steps = Dict[str, Callable[[], object]]
 
 
@@ -17,6 +17,18 @@ class Resources(NamedTuple):
     device: int = 0
     threads: int | None = None
     spin: bool = True
+
+
+class Task(NamedTuple):
+    frame: Frame | DeviceFrame
+    order: ColorOrder
+    thresholds: Thresholds
+    region: Region | None = None  # the boxes are counted from its corner
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The width and height of what is looked at."""
+        return self.region[2:] if self.region else self.order.size_of(self.frame.shape)
 
 
 class Backend(Protocol):
@@ -30,16 +42,19 @@ class Backend(Protocol):
     record: Record
     hardware: str
 
-    def detect(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> Detections:
+    def detect(self, task: Task) -> Detections:
         """Run one frame to its end. No started frame may be waiting for `finish`."""
 
-    def start(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> None:
+    def start(self, task: Task) -> None:
         """Begin a frame. One from `new_frame` or on a GPU is read until `finish` returns."""
+
+    def is_done(self) -> bool:
+        """Whether `finish` would return at once."""
 
     def finish(self) -> Detections:
         """Wait for the started frame. If that frame failed, raise `InferenceError`."""
 
-    def steps(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> Steps:
+    def steps(self, task: Task) -> Steps:
         """`detect` in named parts, for timing. Call them in order; each waits for its work."""
 
     def last_grid(self) -> Floats:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import time
 from dataclasses import replace
@@ -13,12 +14,13 @@ import numpy as np
 
 from yolo_edge.artifact.record import Record, is_onnx
 from yolo_edge.errors import InferenceError, InputError
-from yolo_edge.runtime.backend import Backend, Resources
+from yolo_edge.runtime.backend import Backend, Resources, Task
 from yolo_edge.runtime.decode import Floats, Thresholds
 from yolo_edge.runtime.detections import Detections
 from yolo_edge.runtime.frames import AnyFrame, Frame, check_frame, check_size, color_order
 from yolo_edge.runtime.loading import open_backend
-from yolo_edge.runtime.selection import Conf, Selection, class_numbers, whole_number
+from yolo_edge.runtime.regions import Region, check_region
+from yolo_edge.runtime.selection import Conf, Selection, class_numbers, number_within, whole_number
 from yolo_edge.runtime.turns import Turns
 
 DEFAULT_CONF = 0.2
@@ -26,7 +28,9 @@ DEFAULT_IOU = 0.4
 DEFAULT_LIMIT = 100
 DEFAULT_THRESHOLDS = Thresholds(DEFAULT_CONF, DEFAULT_IOU, DEFAULT_LIMIT)
 WARM_UP_SHAPE = (480, 640, 3)
+POLL_SECONDS = 0.0001
 
+Roi = Optional[Iterable[float]]
 Self = TypeVar("Self", bound="Detector")
 T = TypeVar("T")
 
@@ -114,33 +118,38 @@ class Detector:
     max_detections = _Setting[Optional[int]]()
     classes = _Setting[Optional[Iterable[Union[str, int]]]]()
 
-    def __call__(self, frame: AnyFrame, color: str = "bgr") -> Detections:
-        """`color` is one of bgr, rgb, bgra, rgba, gray, yuyv and uyvy."""
-        checked, order = check_frame(frame, color)
-        selection = self._selection
-        return selection.apply(
-            self._run(lambda backend: backend.detect(checked, order, selection.thresholds))
-        )
+    def __call__(self, frame: AnyFrame, color: str = "bgr", *, roi: Roi = None) -> Detections:
+        """Find the objects in one frame.
 
-    def submit(self, frame: AnyFrame, color: str = "bgr") -> Pending:
-        """Start on a frame and return. If the last one is still running, wait for that first."""
-        checked, order = check_frame(frame, color)
+        Args:
+            color: one of bgr, rgb, bgra, rgba, gray, yuyv, uyvy, nv12 and i420.
+            roi: x1, y1, x2, y2 of the only region to look at. Boxes stay in the frame's pixels.
+        """
         selection = self._selection
+        task = _task(frame, color, roi, selection)
+        return _answer(self._run(lambda backend: backend.detect(task)), selection, task.region)
+
+    def submit(self, frame: AnyFrame, color: str = "bgr", *, roi: Roi = None) -> Pending:
+        """Start on a frame and return. If the last one is still running, wait for that first."""
+        selection = self._selection
+        task = _task(frame, color, roi, selection)
 
         def start(backend: Backend) -> Pending:
-            backend.start(checked, order, selection.thresholds)
-            self._pending = Pending(self, selection, frame)
+            backend.start(task)
+            self._pending = Pending(self, selection, task.region, frame)
             return self._pending
 
         return self._run(start)
 
-    def time_stages(self, frame: AnyFrame, color: str = "bgr") -> dict[str, float]:
+    def time_stages(
+        self, frame: AnyFrame, color: str = "bgr", *, roi: Roi = None
+    ) -> dict[str, float]:
         """Milliseconds for each step of one frame, waiting after each."""
-        checked, order = check_frame(frame, color)
+        task = _task(frame, color, roi, self._selection)
 
         def time_each(backend: Backend) -> dict[str, float]:
             times = {}
-            for name, step in backend.steps(checked, order, self._selection.thresholds).items():
+            for name, step in backend.steps(task).items():
                 start = time.perf_counter()
                 step()
                 times[name] = 1000 * (time.perf_counter() - start)
@@ -198,7 +207,7 @@ class Detector:
                 raise InferenceError(
                     "This frame was submitted before a fork, and only the parent gets its result."
                 )
-            pending._outcome = pending._selection.apply(backend.finish())
+            pending._outcome = _answer(backend.finish(), pending._selection, pending._region)
         except InferenceError as error:
             pending._outcome = error
         self._pending = pending._frame = None
@@ -207,8 +216,10 @@ class Detector:
 class Pending:
     """A submitted frame."""
 
-    def __init__(self, detector: Detector, selection: Selection, frame: object) -> None:
-        self._detector, self._selection = detector, selection
+    def __init__(
+        self, detector: Detector, selection: Selection, region: Region | None, frame: object
+    ) -> None:
+        self._detector, self._selection, self._region = detector, selection, region
         self._frame = frame  # the GPU may read it in place
         self._process = os.getpid()
         self._outcome: Detections | InferenceError | None = None
@@ -216,11 +227,16 @@ class Pending:
     def __repr__(self) -> str:
         return f"Pending({'not collected yet' if self._outcome is None else repr(self._outcome)})"
 
-    def result(self) -> Detections:
-        """Wait for its detections. They stay available after later frames, and after closing."""
+    def result(self, timeout: float | None = None) -> Detections:
+        """Wait for its detections. They stay available after later frames, and after closing.
+
+        After `timeout` seconds it raises `TimeoutError`. The frame runs on, and you may ask again.
+        """
+        if timeout is not None:
+            number_within("timeout", timeout, 0, math.inf)
         if self._outcome is None:
             try:
-                self._detector._run(lambda _: None)
+                self._wait(timeout)
             except InferenceError:
                 if self._outcome is None:  # closing may just have given it one
                     raise
@@ -228,6 +244,34 @@ class Pending:
             raise self._outcome
         assert self._outcome is not None
         return self._outcome
+
+    def _wait(self, timeout: float | None) -> None:
+        def collect_if_done(backend: Backend) -> None:
+            if self._process != os.getpid() or (self._outcome is None and backend.is_done()):
+                self._detector._collect(backend)
+
+        if timeout is None:
+            return self._detector._run(lambda _: None)
+        deadline = time.monotonic() + timeout
+        while True:
+            self._detector._turns.take_if_free(collect_if_done)
+            if self._outcome is not None:
+                return None
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"The frame has no result after {timeout:g} seconds.")
+            time.sleep(POLL_SECONDS)
+
+
+def _task(frame: AnyFrame, color: str, roi: Roi, selection: Selection) -> Task:
+    checked, order = check_frame(frame, color)
+    region = None if roi is None else check_region(roi, *order.size_of(checked.shape))
+    return Task(checked, order, selection.thresholds, region)
+
+
+def _answer(found: Detections, selection: Selection, region: Region | None) -> Detections:
+    if region is not None:
+        found = replace(found, boxes=found.boxes + np.array(region[:2] * 2, np.float32))
+    return selection.apply(found)
 
 
 def _reopen(model: Path, resources: Resources, record: Record) -> Backend:

@@ -30,9 +30,15 @@ class ColorOrder(NamedTuple):
     offsets: tuple[int, int, int]  # of R, G and B in a pixel; of Y, U and V in a pair of pixels
     is_yuv: bool
     opencv_to_rgba: str | None
+    planes: int = 0  # of colour, below the plane of Y: one of U and V pairs, or one of each
 
     def frame_shape(self, height: int, width: int) -> tuple[int, ...]:
-        return (height, width) if self.channels == 1 else (height, width, self.channels)
+        rows = height * 3 // 2 if self.planes else height
+        return (rows, width) if self.channels == 1 else (rows, width, self.channels)
+
+    def size_of(self, shape: tuple[int, ...]) -> tuple[int, int]:
+        """The width and height of the picture in a frame of this shape."""
+        return shape[1], shape[0] * 2 // 3 if self.planes else shape[0]
 
 
 class DeviceFrame(NamedTuple):
@@ -65,6 +71,8 @@ COLOR_ORDERS = {
     "gray": ColorOrder(1, (0, 0, 0), False, "COLOR_GRAY2RGBA"),
     "yuyv": ColorOrder(2, (0, 1, 3), True, "COLOR_YUV2RGBA_YUYV"),
     "uyvy": ColorOrder(2, (1, 0, 2), True, "COLOR_YUV2RGBA_UYVY"),
+    "nv12": ColorOrder(1, (0, 0, 0), True, "COLOR_YUV2RGBA_NV12", planes=1),
+    "i420": ColorOrder(1, (0, 0, 0), True, "COLOR_YUV2RGBA_I420", planes=2),
 }
 
 
@@ -82,13 +90,14 @@ def check_frame(frame: object, color: str) -> tuple[Frame | DeviceFrame, ColorOr
         raise FrameError(
             f"The frame must be uint8, not {frame.dtype}. Pass pixels of 0 to 255, unnormalised."
         )
-    if len(frame.shape) < 2 or frame.shape != order.frame_shape(*frame.shape[:2]):
-        wanted = "HxW" if order.channels == 1 else f"HxWx{order.channels}"
+    if len(frame.shape) < 2 or frame.shape != order.frame_shape(*order.size_of(frame.shape)[::-1]):
+        wanted = "(H*3/2)xW" if order.planes else f"HxWx{order.channels}".replace("x1", "")
         raise FrameError(
             f"A {color} frame must be {wanted}, not {frame.shape}. Pass one frame, channels "
             f"last, and name its order with color= ({', '.join(COLOR_ORDERS)})."
         )
-    check_size(frame.shape[0], frame.shape[1], order)
+    width, height = order.size_of(frame.shape)
+    check_size(height, width, order)
     if isinstance(frame, DeviceFrame):
         frame.check_layout(order)
     elif order.channels == 3 and frame.strides[2] == -1:
@@ -136,3 +145,5 @@ def check_size(height: int, width: int, order: ColorOrder) -> None:
         )
     if order.is_yuv and width % 2:
         raise FrameError(f"YUV pixels come in pairs, so the width must be even, not {width}.")
+    if order.planes and height % 2:
+        raise FrameError(f"Rows share their colour, so the height must be even, not {height}.")

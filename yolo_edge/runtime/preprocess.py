@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from yolo_edge.runtime.frames import COLOR_ORDERS, ColorOrder, Frame
+from yolo_edge.runtime.regions import Region, cut_around
 from yolo_edge.runtime.resize import WEIGHT_BITS, Placement, place_frame, sampling, tap_table
 from yolo_edge.spec import ModelSpec
 
@@ -22,7 +23,7 @@ def float_input(
     frame: Frame, spec: ModelSpec, order: ColorOrder = COLOR_ORDERS["bgr"]
 ) -> NDArray[np.float32]:
     """The export's input: RGB in 0..1, NCHW."""
-    rgbx, at = _to_rgbx(frame, order), place_frame(spec, frame.shape[1], frame.shape[0])
+    rgbx, at = _to_rgbx(frame, order), place_frame(spec, *order.size_of(frame.shape))
     resize = _interpolate if spec.resize == "darknet" else resize_bytes
     resized = _pad(resize(rgbx, spec.resize, at), spec, at)
     planes = resized.transpose(2, 0, 1)[np.newaxis, :3].astype(np.float32, order="C")
@@ -32,11 +33,18 @@ def float_input(
 
 def byte_input(frame: Frame, spec: ModelSpec, order: ColorOrder, resize: Resize) -> Frame:
     """A CPU INT8 engine's input: NHWC, RGB and a spare byte."""
-    at = place_frame(spec, frame.shape[1], frame.shape[0])
+    at = place_frame(spec, *order.size_of(frame.shape))
     if order.is_yuv:  # two pixels share their colour, so they cannot be resized as they are
         frame, order = _to_rgbx(frame, order), COLOR_ORDERS["rgba"]
     resized = resize(np.ascontiguousarray(frame), spec.resize, at)
     return _pad(_to_rgbx(resized, order), spec, at)[np.newaxis]
+
+
+def crop(frame: Frame, order: ColorOrder, region: Region) -> tuple[Frame, ColorOrder]:
+    frame, (left, top, width, height) = cut_around(frame, order, region)
+    if order.is_yuv:
+        frame, order = _to_rgbx(frame, order), COLOR_ORDERS["rgba"]
+    return frame[top : top + height, left : left + width], order
 
 
 def _pad(resized: NDArray[Any], spec: ModelSpec, at: Placement) -> NDArray[Any]:

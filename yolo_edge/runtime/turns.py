@@ -51,6 +51,15 @@ class Turns:
                 self._in_call = False
                 self._finish_closing()
 
+    def take_if_free(self, action: Callable[[Backend], None]) -> None:
+        """Does nothing while another thread has the turn."""
+        try:
+            if self.lock.acquire(blocking=False):
+                self.take(action)
+        finally:
+            with suppress(RuntimeError):  # it was not acquired
+                self.lock.release()
+
     def close(self, first: Callable[[Backend], None]) -> None:
         """`first` gets the backend one last time."""
         # Before waiting for the lock, so that a thread which keeps calling cannot hold it off.

@@ -49,7 +49,8 @@ static void check_extents(const std::string& kernel, const std::vector<uint64_t>
         reaches(0, sizeof(FrameParams));
         const auto params = (FrameParams*)given[0];
         const int* tables = (int*)(params + 1) + params->inner_width * params->x_stride;
-        const size_t rows = tables[(params->inner_height - 1) * params->y_stride + 1] + 1;
+        size_t rows = tables[(params->inner_height - 1) * params->y_stride + 1] + 1;
+        if (params->planes) rows = params->frame_height * 3 / 2;
         require_on_device(params->pixels, (params->pitch * rows + 15) / 16 * 16);
         const int width = given[2], height = given[3], border = given[4];
         reaches(1, border < 0 ? 12 * width * height : 8 * (width + 2 * border) * (height + 2 * border));

@@ -12,13 +12,13 @@ import numpy as np
 from yolo_edge.artifact.onnx_file import verify_digest
 from yolo_edge.artifact.record import Record
 from yolo_edge.errors import FrameError, InferenceError, ModelError
-from yolo_edge.runtime.backend import Checked, Resources, Steps
+from yolo_edge.runtime.backend import Resources, Steps, Task
 from yolo_edge.runtime.cpu.matmul_resize import MatmulResize
 from yolo_edge.runtime.cpu.session import open_session
-from yolo_edge.runtime.decode import Floats, Thresholds, decode
+from yolo_edge.runtime.decode import Floats, decode
 from yolo_edge.runtime.detections import Detections
 from yolo_edge.runtime.frames import ColorOrder, DeviceFrame, Frame
-from yolo_edge.runtime.preprocess import byte_input, float_input, resize_bytes
+from yolo_edge.runtime.preprocess import byte_input, crop, float_input, resize_bytes
 from yolo_edge.spec import INPUT_NAME, OUTPUT_NAME, ModelSpec
 from yolo_edge.threads import Worker
 
@@ -54,29 +54,30 @@ class CpuBackend:
         threads = self._session.get_session_options().intra_op_num_threads
         self.hardware = f"{platform.machine()} CPU, {threads} threads"
 
-    def detect(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> Detections:
-        self._grid, found = self._prepared(frame, order, thresholds)()
+    def detect(self, task: Task) -> Detections:
+        self._grid, found = self._prepared(task)()
         return found
 
-    def start(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> None:
-        self._job = self._worker.submit(
-            partial(_failing_alone, self._prepared(frame, order, thresholds))
-        )
+    def start(self, task: Task) -> None:
+        self._job = self._worker.submit(partial(_failing_alone, self._prepared(task)))
+
+    def is_done(self) -> bool:
+        return self._job.is_done
 
     def finish(self) -> Detections:
         self._grid, found = self._job.result()
         return found
 
-    def steps(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> Steps:
+    def steps(self, task: Task) -> Steps:
         images: list[Any] = []
 
         def network() -> None:
             self._grid = _infer(self._session, images[-1])
 
         return {
-            "preprocess": lambda: images.append(self._preprocess(frame, order)),
+            "preprocess": lambda: images.append(self._preprocess(task)),
             "network": network,
-            "decode": lambda: decode(self._grid, self.record.spec, thresholds, *frame.shape[1::-1]),
+            "decode": lambda: decode(self._grid, self.record.spec, task.thresholds, *task.size),
         }
 
     def last_grid(self) -> Floats:
@@ -89,20 +90,21 @@ class CpuBackend:
         self._worker.stop()  # Python aborts if it exits while a thread is inside onnxruntime
         del self._session, self._prepare
 
-    def _preprocess(self, frame: Checked, order: ColorOrder) -> Any:
+    def _preprocess(self, task: Task) -> Any:
+        frame, order = task.frame, task.order
         if isinstance(frame, DeviceFrame):
             raise FrameError(
                 "The frame is on a GPU, and this model runs on the CPU. Copy it to a numpy array, "
                 "or use a TensorRT engine."
             )
+        if task.region is not None:
+            frame, order = crop(frame, order, task.region)
         return self._prepare(frame, self.record.spec, order)
 
-    def _prepared(
-        self, frame: Checked, order: ColorOrder, thresholds: Thresholds
-    ) -> Callable[[], tuple[Floats, Detections]]:
+    def _prepared(self, task: Task) -> Callable[[], tuple[Floats, Detections]]:
         """The rest of the frame's work. It shares no state, so an abandoned one harms nothing."""
-        session, spec, image = self._session, self.record.spec, self._preprocess(frame, order)
-        height, width = frame.shape[:2]
+        session, spec, image = self._session, self.record.spec, self._preprocess(task)
+        thresholds, (width, height) = task.thresholds, task.size
 
         def find() -> tuple[Floats, Detections]:
             grid = _infer(session, image)

@@ -12,16 +12,17 @@ import numpy as np
 from yolo_edge.artifact.ends import Ends
 from yolo_edge.artifact.record import Record
 from yolo_edge.errors import InferenceError, SetupError
-from yolo_edge.runtime.backend import Checked, Resources, Steps
+from yolo_edge.runtime.backend import Resources, Steps, Task
 from yolo_edge.runtime.cuda.buffers import FrameBuffers, Placed
 from yolo_edge.runtime.cuda.device import Gpu, open_gpu
-from yolo_edge.runtime.cuda.driver import CapturedGraph, DriverError, spin_on_stream
+from yolo_edge.runtime.cuda.driver import CapturedGraph, DriverError, is_running, spin_on_stream
 from yolo_edge.runtime.cuda.kernels.launch import Kernels
 from yolo_edge.runtime.cuda.kernels.layout import FrameDescription, rows_worth_thinning_to
 from yolo_edge.runtime.cuda.network import Network, Trunk
 from yolo_edge.runtime.decode import Floats, Thresholds
 from yolo_edge.runtime.detections import Detections
-from yolo_edge.runtime.frames import COLOR_ORDERS, ColorOrder, DeviceFrame, Frame
+from yolo_edge.runtime.frames import COLOR_ORDERS, DeviceFrame, Frame
+from yolo_edge.runtime.regions import cut_around
 
 NON_BLOCKING = 1  # CU_STREAM_NON_BLOCKING: never waits on the default stream that torch uses
 
@@ -45,17 +46,20 @@ class GpuBackend:
                 "is short; the driver must be for CUDA 11.4 or later."
             ) from error
 
-    def detect(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> Detections:
-        return self._on_gpu(lambda: self.loop.detect(frame, order, thresholds))
+    def detect(self, task: Task) -> Detections:
+        return self._on_gpu(lambda: self.loop.detect(task))
 
-    def start(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> None:
-        self._on_gpu(lambda: self.loop.start(frame, order, thresholds))
+    def start(self, task: Task) -> None:
+        self._on_gpu(lambda: self.loop.start(task))
+
+    def is_done(self) -> bool:
+        return self._on_gpu(lambda: not is_running(self.loop.stream.handle))
 
     def finish(self) -> Detections:
         return self._on_gpu(self.loop.finish)
 
-    def steps(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> Steps:
-        steps = self.loop.steps(frame, order, thresholds)
+    def steps(self, task: Task) -> Steps:
+        steps = self.loop.steps(task)
         return {name: partial(self._on_gpu, step) for name, step in steps.items()}
 
     def last_grid(self) -> Floats:
@@ -93,7 +97,7 @@ class FrameLoop:
         self._in_flight = False
         self._graph: CapturedGraph | None = None
         # TensorRT finishes its set-up on its first enqueue, which must not be captured.
-        self.detect(np.zeros((1, 1), np.uint8), COLOR_ORDERS["gray"], Thresholds(1, 1, 1))
+        self.detect(Task(np.zeros((1, 1), np.uint8), COLOR_ORDERS["gray"], Thresholds(1, 1, 1)))
         try:
             self._graph = CapturedGraph(self.stream.handle, self._enqueue)
         except (cuda.Error, DriverError, InferenceError) as error:
@@ -105,12 +109,12 @@ class FrameLoop:
                 stacklevel=2,
             )
 
-    def detect(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> Detections:
-        self.start(frame, order, thresholds)
+    def detect(self, task: Task) -> Detections:
+        self.start(task)
         return self.finish()
 
-    def start(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> None:
-        self._load(frame, order, thresholds)
+    def start(self, task: Task) -> None:
+        self._load(task)
         if self._graph:
             self._graph.launch()
         else:
@@ -121,13 +125,13 @@ class FrameLoop:
         self._in_flight = False
         return self.kernels.detections()
 
-    def steps(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> Steps:
+    def steps(self, task: Task) -> Steps:
         def waited(enqueue: Callable[[], None]) -> None:
             enqueue()
             self._wait()
 
         enqueues: dict[str, Callable[[], None]] = {
-            "copy": partial(self._load, frame, order, thresholds),
+            "copy": partial(self._load, task),
             "preprocess": self.enqueue_preprocess,
             "network": lambda: self.network.enqueue(self.stream),
             "decode": self.enqueue_decode,
@@ -158,19 +162,21 @@ class FrameLoop:
         for owner in (self.kernels, self):
             vars(owner).clear()
 
-    def _load(self, frame: Checked, order: ColorOrder, thresholds: Thresholds) -> None:
+    def _load(self, task: Task) -> None:
         if self._in_flight:  # a frame that failed or was interrupted may still read the buffers
             self._wait()
         self._in_flight = True
-        height, width = frame.shape[:2]
+        frame, order, thresholds, region = task
         if isinstance(frame, DeviceFrame):
             placed, pitch = Placed(self.frames.accept(frame), order), frame.pitch(order)
         else:
-            rows = rows_worth_thinning_to(self._spec, width, height)
-            placed, pitch = self.frames.place(frame, order, rows), width * order.channels
-        address, order, thinned = placed
+            if region is not None and not self.frames.has_lent(frame):
+                frame, region = cut_around(frame, order, region)
+            rows = None if order.planes else rows_worth_thinning_to(self._spec, *task.size)
+            placed, pitch = self.frames.place(frame, order, rows), frame.shape[1] * order.channels
+        (address, order, thinned), (width, height) = placed, order.size_of(frame.shape)
         self.kernels.describe_frame(
-            FrameDescription(address, width, height, pitch, order, thresholds, thinned)
+            FrameDescription(address, width, height, pitch, order, thresholds, thinned, region)
         )
 
     def _enqueue(self) -> None:

@@ -56,6 +56,9 @@ class FrameBuffers:
         self._lent[id(frame)] = frame, address
         return frame
 
+    def has_lent(self, frame: Frame) -> bool:
+        return id(frame) in self._lent
+
     def accept(self, frame: DeviceFrame) -> int:
         """The address of a frame that is already on the GPU, once it has been written."""
         if device_of(frame.address) != self._gpu.index:

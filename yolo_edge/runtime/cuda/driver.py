@@ -67,6 +67,11 @@ def wait_for_stream(handle: int) -> None:
     _call("cuStreamSynchronize", handle)
 
 
+def is_running(handle: int) -> bool:
+    """False too if the stream has failed, which the next wait reports."""
+    return bool(_function("cuStreamQuery")(handle) == NOT_READY)
+
+
 def spin_on_stream(handle: int) -> None:
     """Wait without sleeping, which a Jetson's own synchronise may do.
 

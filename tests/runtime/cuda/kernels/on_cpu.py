@@ -36,14 +36,21 @@ def run_decode(runner, grid, spec, thresholds, width=640, height=480):
 
 
 def run_preprocess(
-    runner, frame, spec, color="bgr", row_padding=0, misalignment=0, image_format=FLOAT_IMAGE
+    runner,
+    frame,
+    spec,
+    color="bgr",
+    row_padding=0,
+    misalignment=0,
+    image_format=FLOAT_IMAGE,
+    region=None,
 ):
-    height, width = frame.shape[:2]
-    rows = np.pad(frame.reshape(height, -1), [(0, 0), (0, row_padding)], constant_values=255)
+    rows = np.pad(frame.reshape(len(frame), -1), [(0, 0), (0, row_padding)], constant_values=255)
     pixels = bytes(misalignment) + rows.tobytes()
     pixels += bytes(-len(pixels) % 16)
     order, unused = COLOR_ORDERS[color], Thresholds(0, 0, 0)
-    described = layout.FrameDescription(0, width, height, rows.shape[1], order, unused)
+    size = order.size_of(frame.shape)
+    described = layout.FrameDescription(0, *size, rows.shape[1], order, unused, region=region)
     params = layout.pack_params(spec, described)
     border = image_format.border
     shape = (

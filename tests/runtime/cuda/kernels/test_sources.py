@@ -16,7 +16,8 @@ from tests.runtime.cuda.kernels.on_cpu import run_decode, run_preprocess
 from yolo_edge import InferenceError
 from yolo_edge.runtime.decode import Thresholds, decode
 from yolo_edge.runtime.frames import COLOR_ORDERS
-from yolo_edge.runtime.preprocess import float_input
+from yolo_edge.runtime.preprocess import crop, float_input
+from yolo_edge.runtime.regions import Region
 from yolo_edge.spec import RESIZE_RULES
 
 ALL = 1 << 20
@@ -36,7 +37,10 @@ def check_decode(runner, grid, spec, thresholds):
 
 def check_preprocess(runner, frame, spec, color, **placement):
     found = run_preprocess(runner, frame, spec, color, **placement)
-    levels = 255 * np.abs(found - float_input(frame, spec, COLOR_ORDERS[color])).max()
+    order = COLOR_ORDERS[color]
+    if region := placement.get("region"):
+        frame, order = crop(frame, order, region)
+    levels = 255 * np.abs(found - float_input(frame, spec, order)).max()
     assert levels <= MOST_GREY_LEVELS[spec.resize]
 
 
@@ -103,12 +107,22 @@ def test_a_non_finite_value_anywhere_is_reported(runner, position, value):
 def test_preprocess_equals_numpy(
     runner, rule, color, source, target, row_padding, misalignment, letterbox
 ):
-    width = source[0] + source[0] % 2 * COLOR_ORDERS[color].is_yuv
-    frame = cases.random_frame(0, width, source[1], color)
+    frame = cases.random_frame(0, *source, color)
     spec = replace(
         cases.make_spec(resize=rule, letterbox=letterbox), width=target[0], height=target[1]
     )
     check_preprocess(runner, frame, spec, color, row_padding=row_padding, misalignment=misalignment)
+
+
+@given(
+    st.sampled_from(RESIZE_RULES),
+    st.sampled_from([*COLOR_ORDERS, "nv12", "i420"]),
+    st.tuples(st.integers(0, 40), st.integers(0, 40), st.integers(1, 260), st.integers(1, 70)),
+    st.integers(0, 17),
+)
+def test_a_region_equals_numpys_crop(runner, rule, color, region, row_padding):
+    frame, spec = cases.random_frame(0, 300, 110, color), cases.make_spec(size=24, resize=rule)
+    check_preprocess(runner, frame, spec, color, region=Region(*region), row_padding=row_padding)
 
 
 @pytest.mark.parametrize("rule", RESIZE_RULES)
@@ -132,6 +146,10 @@ def test_under_the_sanitizers(sanitizer):
         ("darknet", "gray", (1, 1)),
         ("opencv", "uyvy", (54, 37)),
         ("pillow", "bgra", (16384, 3)),  # too wide to stage
+        *(("pillow", color, (1920, 1082)) for color in ("nv12", "i420")),
+        *(("darknet", color, (2, 2)) for color in ("nv12", "i420")),
+        ("opencv", "nv12", (16384, 6)),  # too wide to stage, with half of the room
+        ("pillow", "i420", (13300, 6)),  # a row at a time
     ):
         frame = cases.random_frame(0, *size, color)
         for letterbox in cases.LETTERBOXES[::2]:

@@ -14,6 +14,7 @@ from yolo_edge.errors import InferenceError
 from yolo_edge.runtime.decode import NOT_FINITE, Thresholds
 from yolo_edge.runtime.detections import Detections
 from yolo_edge.runtime.frames import MAX_FRAME_SIDE, ColorOrder, Frame
+from yolo_edge.runtime.regions import Region
 from yolo_edge.runtime.resize import (
     SHIFTS,
     WEIGHT_BITS,
@@ -26,7 +27,7 @@ from yolo_edge.runtime.resize import (
 )
 from yolo_edge.spec import ModelSpec
 
-PARAMS = struct.Struct("<Q 4i 4i 2i 2I i 4i 4f i 3f i")  # FrameParams in params.h
+PARAMS = struct.Struct("<Q 4i 4i 2i 2I i 4i 4f i 3f i 3i 4x")  # FrameParams in params.h
 TILE_WIDTH, TILE_HEIGHT = 64, 16
 PREPROCESS_THREADS = 256
 DECODE_THREADS = 1024
@@ -47,6 +48,7 @@ class FrameDescription(NamedTuple):
     order: ColorOrder
     thresholds: Thresholds
     thinned: bool = False  # whether its memory holds only `rows_worth_thinning_to`
+    region: Region | None = None
 
 
 class ImageFormat(NamedTuple):
@@ -72,12 +74,15 @@ def rows_worth_thinning_to(spec: ModelSpec, width: int, height: int) -> Rows | N
 
 
 def pack_params(spec: ModelSpec, frame: FrameDescription) -> bytes:
-    address, width, height, pitch, order, thresholds, thinned = frame
+    address, *whole, pitch, order, thresholds, thinned, region = frame
+    left, top, width, height = region or (0, 0, frame.width, frame.height)
     placement = place_frame(spec, width, height)
     columns = _for_kernel(tap_table(spec.resize, width, placement.width), COLUMN_SHIFT)
     rows = _for_kernel(tap_table(spec.resize, height, placement.height), ROW_SHIFT)
     if thinned:
         rows[:, :2] = rows_read(spec.resize, height, placement.height).searchsorted(rows[:, :2])
+    columns[:, :2] += left
+    rows[:, :2] += top
     across_shift, down_shift = SHIFTS[spec.resize]
     row_step = 1 << across_shift + COLUMN_SHIFT
     image_shift = across_shift + down_shift - WEIGHT_BITS
@@ -88,6 +93,7 @@ def pack_params(spec: ModelSpec, frame: FrameDescription) -> bytes:
         *(columns.shape[1], rows.shape[1], row_step // 2, 2**32 - row_step, image_shift),
         *(*placement, *input_to_frame(spec, width, height)),
         *(fill * grey_level, 1 / (255 * grey_level), *thresholds),
+        *(order.planes, *whole),
     )
     return header + columns.tobytes() + rows.tobytes()
 

@@ -4,7 +4,8 @@
 
 struct FrameParams {
     const unsigned char* pixels;
-    int width, height, pitch, channels;
+    int width, height;  // of the region that is looked at; the tables say where that is
+    int pitch, channels;
     int offsets[3];  // of R, G and B in a pixel; of Y, U and V in a pair of pixels
     int is_yuv;
     int x_stride, y_stride;       // ints per output pixel in each table
@@ -16,4 +17,6 @@ struct FrameParams {
     float scale;                 // from what is left to 0..1
     float conf, iou;
     int max_detections;
+    int planes;  // of colour, below the plane of Y: 1 in NV12 and 2 in I420
+    int frame_width, frame_height;
 };

@@ -53,15 +53,18 @@ struct Table {
 
 __device__ __forceinline__ unsigned to_byte(int value) { return min(max(value, 0), 255); }
 
-__device__ __forceinline__ Rgb read_yuv(const unsigned char* row, int x, const FrameParams& p) {
+__device__ __forceinline__ Rgb from_yuv(int y, int u, int v) {
     // BT.601, limited range, in 20-bit fixed point so that it rounds as OpenCV does.
     constexpr int ONE = 1 << 20;
-    const unsigned char* pair = row + (x & ~1) * 2;
-    const int y = int(1.164 * ONE) * max(row[x * 2 + p.offsets[0]] - 16, 0) + ONE / 2;
-    const int u = pair[p.offsets[1]] - 128, v = pair[p.offsets[2]] - 128;
+    y = int(1.164 * ONE) * max(y - 16, 0) + ONE / 2, u -= 128, v -= 128;
     return {to_byte((y + int(1.596 * ONE) * v) >> 20),
             to_byte((y - int(0.813 * ONE) * v - int(0.391 * ONE) * u) >> 20),
             to_byte((y + int(2.018 * ONE) * u) >> 20)};
+}
+
+__device__ __forceinline__ Rgb read_yuv(const unsigned char* row, int x, const FrameParams& p) {
+    const unsigned char* pair = row + (x & ~1) * 2;
+    return from_yuv(row[x * 2 + p.offsets[0]], pair[p.offsets[1]], pair[p.offsets[2]]);
 }
 
 // A row's taps, which count from `row`. That is at an even pixel.
@@ -77,6 +80,9 @@ __device__ __forceinline__ Rgb filter_row(const unsigned char* row, Taps taps, c
     }
     return sum.masked(p.row_mask);
 }
+
+// However the bytes are aligned.
+__device__ __forceinline__ int vectors_for(int bytes) { return (bytes + 2 * (sizeof(uint4) - 1)) / sizeof(uint4); }
 
 // Rows of the frame under one tile, and where they go in shared memory.
 struct Window {
@@ -108,7 +114,53 @@ struct Window {
         }
     }
 };
-static_assert(STAGE_VECTORS % (LOADS * THREADS) == 0, "`copy` writes whole rounds of loads");
+static_assert(STAGE_VECTORS / 2 % (LOADS * THREADS) == 0, "`copy` writes whole rounds of loads");
+
+// The colour under a window of NV12 or I420, as lines: one of U and V pairs for two rows of the
+// frame, or one of U and then one of V. In I420, two lines share each row of the array.
+struct Colours {
+    const FrameParams& p;
+    int left, first_row, bytes, vectors;  // the last two are a line's
+
+    __device__ __forceinline__ const unsigned char* line(int index) const {
+        if (p.planes == 1) return p.pixels + (long long)(p.frame_height + first_row / 2 + index) * p.pitch + left;
+        const int half_row = first_row / 2 + index / 2 + index % 2 * (p.frame_height / 2);
+        return p.pixels + (long long)(p.frame_height + half_row / 2) * p.pitch +
+               (half_row % 2 * p.frame_width + left) / 2;
+    }
+
+    // The first line for a row of the window.
+    __device__ __forceinline__ int index_for(int row) const {
+        return ((first_row + row) / 2 - first_row / 2) * p.planes;
+    }
+
+    __device__ __forceinline__ void copy(int rows, uint4* stage) const {
+#pragma unroll 2
+        for (int i = threadIdx.x; i < (index_for(rows - 1) + p.planes) * vectors; i += THREADS) {
+            const unsigned char* start = line(i / vectors);
+            const int offset = i % vectors * sizeof(uint4) - (unsigned long long)start % sizeof(uint4);
+            if (offset < bytes) stage[i] = __ldg((const uint4*)(start + offset));
+        }
+    }
+
+    // With no `stage`, it is read from the frame.
+    __device__ __forceinline__ const unsigned char* find(int index, const uint4* stage) const {
+        if (!stage) return line(index);
+        return (const unsigned char*)(stage + index * vectors) + (unsigned long long)line(index) % sizeof(uint4);
+    }
+
+    __device__ __forceinline__ Rgb filter_row(const unsigned char* y, int row, Taps taps, const uint4* stage) const {
+        const unsigned char* u = find(index_for(row), stage);
+        const unsigned char* v = p.planes == 1 ? u + 1 : find(index_for(row) + 1, stage);
+        Rgb sum = {p.row_half, p.row_half, p.row_half};
+#pragma unroll 1
+        for (int x = taps.first; x <= taps.last; ++x) {
+            const int at = x >> 1 << (2 - p.planes);
+            sum.add(from_yuv(y[x], u[at], v[at]), __ldg(taps.weights++));
+        }
+        return sum.masked(p.row_mask);
+    }
+};
 
 // `filter_row` for a thread's staged rows, with no loop over the taps. Spare taps have no weight.
 template <int CHANNELS>
@@ -154,9 +206,11 @@ preprocess(const FrameParams* params, float* image, int width, int height, int b
     const int right = columns[tile_x + TILE_WIDTH - 1].last | p.is_yuv;
     const int top = rows[tile_y].first, bottom = rows[tile_y + TILE_HEIGHT - 1].last;
     const int row_bytes = (right - left + 1) * p.channels;
-    const int row_vectors = (row_bytes + 2 * (sizeof(uint4) - 1)) / sizeof(uint4);
-    const bool staged = row_vectors <= STAGE_VECTORS;  // unless it shrinks some 100 times
-    const int batch = staged && row_vectors * MAX_ROWS > STAGE_VECTORS ? STAGE_VECTORS / row_vectors : MAX_ROWS;
+    const int row_vectors = vectors_for(row_bytes);
+    // Planes of colour get half of the stage. Two lines of I420 take at most two more vectors.
+    const int room = p.planes ? STAGE_VECTORS / 2 : STAGE_VECTORS, row_room = row_vectors + p.planes;
+    const bool staged = row_room <= room;  // unless it shrinks some 100 times
+    const int batch = staged && row_room * MAX_ROWS > room ? room / row_room : MAX_ROWS;
     Taps across = columns[tile_x + column];
     across.first -= left, across.last -= left;
 
@@ -168,11 +222,19 @@ preprocess(const FrameParams* params, float* image, int width, int height, int b
         const int row_count = min(batch, bottom - first_row + 1);
         const Window window = {p.pixels + (long long)first_row * p.pitch + left * p.channels, p.pitch,
                                row_bytes, row_vectors};
+        const int line_bytes = row_bytes >> (p.planes == 2);
+        const Colours colours = {p, left, first_row, line_bytes, vectors_for(line_bytes)};
         if (staged) window.copy(row_count, stage);
+        if (staged && p.planes) colours.copy(row_count, stage + room);
         __syncthreads();
 
         const unsigned char* copy = (const unsigned char*)stage;
-        if (!staged) {
+        if (p.planes) {
+            for (int i = thread_row; i < row_count; i += THREAD_ROWS) {
+                const unsigned char* y = staged ? copy + window.staged_at(i) : window.start + (long long)i * p.pitch;
+                filtered[i][column] = colours.filter_row(y, i, across, staged ? stage + room : nullptr);
+            }
+        } else if (!staged) {
             for (int i = thread_row; i < row_count; i += THREAD_ROWS)
                 filtered[i][column] = filter_row(window.start + (long long)i * p.pitch, across, p);
         } else if (p.x_stride == 2 + FEW_TAPS && p.channels == 3) {
