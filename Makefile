@@ -55,10 +55,10 @@ demo-export: .venv/has-export
 	.venv/bin/python $(PIP) --editable ".[export,cpu]"
 	touch $@
 
-# mmeval, the outside evaluator, would bring a second OpenCV with its dependencies.
+# mmeval, the outside evaluator, and the example's tracker would each bring a second OpenCV.
 .venv/has-dev: .venv/has-export
 	.venv/bin/python $(PIP) --editable ".[dev]"
-	.venv/bin/python $(PIP) --no-deps mmeval==0.2.1
+	.venv/bin/python $(PIP) --no-deps mmeval==0.2.1 trackers==2.6.1
 	touch $@
 
 .venv38/has-cpu: pyproject.toml | .venv38/pyvenv.cfg

@@ -33,7 +33,7 @@ WORKSTATION_ONLY = (
     *("checkpoints", "export", "models", "runtime/cuda/kernels", "training"),
     *("test_docs.py", "test_install.py", "test_shared_model.py"),
     *("benchmarks/test_demo_export.py", "cli/test_demo.py", "metrics/test_outside_evaluator.py"),
-    "metrics/test_against_supervision.py",
+    *("metrics/test_against_supervision.py", "media/test_rover_example.py"),
     *("gpu_sim/test_every_network.py", "gpu_sim/test_mutations.py"),
     *("gpu_sim/test_parity.py", "gpu_sim/test_tensorrt_api.py"),
     *("targets/test_lowered_networks.py", "targets/test_nvidia_builder.py"),
@@ -133,6 +133,13 @@ def cli(tmp_path, monkeypatch, capsys):
         return Run(exit_info.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def quick_timeouts(monkeypatch):
+    """For the cameras that the tests serve."""
+    monkeypatch.setattr("yolo_edge.media.stream.TIMEOUT", 1.0)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
 
 
 @pytest.fixture

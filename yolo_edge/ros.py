@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import array
 import importlib
 from typing import Any, Callable, Mapping
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from yolo_edge.errors import FrameError, SetupError
 from yolo_edge.runtime.detections import Detections
-from yolo_edge.runtime.frames import COLOR_ORDERS, Frame
+from yolo_edge.runtime.frames import COLOR_ORDERS, Frame, check_size
 
 ENCODINGS = {
     "bgr8": "bgr",
@@ -21,11 +22,13 @@ ENCODINGS = {
     "uyvy": "uyvy",
     "yuv422_yuy2": "yuyv",
     "yuyv": "yuyv",
+    "nv12": "nv12",
+    "i420": "i420",
 }
 
 
 def frame_from_image(image: Any) -> tuple[Frame, str]:
-    """A `sensor_msgs/Image` as a frame and its colour order. It shares the message's bytes."""
+    """A `sensor_msgs/Image` as a frame and its colour order. It seldom needs a copy."""
     if image.encoding not in ENCODINGS:
         raise FrameError(
             f"The image's encoding is {image.encoding!r}. Set the camera to one of "
@@ -33,13 +36,30 @@ def frame_from_image(image: Any) -> tuple[Frame, str]:
         )
     color, data = ENCODINGS[image.encoding], np.frombuffer(image.data, np.uint8)
     order, height, width, step = COLOR_ORDERS[color], image.height, image.width, image.step
-    if step < width * order.channels or len(data) < height * step:
+    check_size(height, width, order)
+    shape = order.frame_shape(height, width)
+    if step < width * order.channels or len(data) < shape[0] * step:
         raise FrameError(
             f"The image's {len(data)} bytes, with a step of {step}, do not hold {width}x{height} "
             f"pixels of {image.encoding}. Check the node that publishes it."
         )
-    rows = data[: height * step].reshape(height, step)[:, : width * order.channels]
-    return rows.reshape(order.frame_shape(height, width)), color
+    rows = data[: shape[0] * step].reshape(shape[0], step)
+    if order.planes == 2 and step > width:  # each half of a row of colour has half the padding
+        if step % 2:
+            raise FrameError(f"The step of an i420 image must be even, not {step}.")
+        colours = rows[height:].reshape(height, -1)[:, : width // 2].reshape(-1, width)
+        return np.concatenate([rows[:height, :width], colours]), color
+    return rows[:, : width * order.channels].reshape(shape), color
+
+
+def to_image(picture: Frame, header: Any, types: Mapping[str, Any] | None = None) -> Any:
+    """A BGR picture, such as `draw` gives, as a `sensor_msgs/Image`."""
+    height, width = picture.shape[:2]
+    # rclpy would check any other sequence a byte at a time.
+    data = array.array("B", picture.tobytes()) if types is None else picture.ravel()
+    kind = (_installed if types is None else types.__getitem__)("sensor_msgs/msg/Image")
+    layout = {"height": height, "width": width, "step": 3 * width, "is_bigendian": 0}
+    return kind(header=header, encoding="bgr8", data=data, **layout)
 
 
 def to_detection_array(

@@ -5,10 +5,10 @@ from __future__ import annotations
 import argparse
 import sys
 import tempfile
-from contextlib import redirect_stdout
+from contextlib import ExitStack, redirect_stdout
 from functools import partial
 from pathlib import Path
-from typing import Callable, Mapping, Sequence
+from typing import Any, Callable, Mapping, Sequence
 
 import cv2
 import numpy as np
@@ -30,7 +30,7 @@ from yolo_edge.runtime.detector import DEFAULT_THRESHOLDS
 from yolo_edge.runtime.frames import Frame
 from yolo_edge.spec import ModelSpec
 
-OURS = "yolo-edge INT8"
+OURS, SAME_RESIZE = "yolo-edge INT8", "yolo-edge INT8, with the peers' resize"
 FRAME_SIZES = ((640, 480), (1920, 1080))
 
 Racers = Mapping[str, Callable[[Frame], Detections]]
@@ -44,26 +44,33 @@ def race(options: argparse.Namespace, folder: Path) -> dict[str, list[str]]:
     export, engine = folder / "export.onnx", folder / "int8.onnx"
     spec = export_checkpoint(options.checkpoint, export).spec
     build(export, int8=True, calib=options.calib, backend="cpu", output=engine)
+    engines = {OURS: engine}
+    if spec.resize != "opencv":
+        other = export_checkpoint(options.checkpoint, folder / "b.onnx", spec={"resize": "opencv"})
+        engines[SAME_RESIZE] = folder / "b.int8.onnx"
+        build(other, int8=True, calib=options.calib, backend="cpu", output=engines[SAME_RESIZE])
     networks = {}
     for name, set_up in PEERS.items():
         if not any(word.casefold() in name.casefold() for word in options.without):
             say(f"Setting up {name}")
             networks[name] = set_up(Materials(options.checkpoint, export, spec, images))
 
-    def racers(ours: Detector, thresholds: Thresholds) -> Racers:
+    def racers(stack: ExitStack, thresholds: Thresholds) -> Racers:
+        settings: dict[str, Any] = thresholds._asdict()
+        ours = {name: stack.enter_context(Detector(x, **settings)) for name, x in engines.items()}
         peers = {name: partial(_recipe, n, spec, thresholds) for name, n in networks.items()}
-        return {OURS: ours, **peers}
+        return {**ours, **peers}
 
-    columns = {"Recipe": [OURS, *networks]}
-    with Detector(engine) as ours:
+    columns = {"Recipe": [*engines, *networks]}
+    with ExitStack() as stack:
+        runners = list(racers(stack, DEFAULT_THRESHOLDS).values())
         for size in FRAME_SIZES:
             frames = [np.asarray(cv2.resize(read_image(p), size), np.uint8) for p in images[:4]]
-            times = measure(list(racers(ours, DEFAULT_THRESHOLDS).values()), frames, options.turns)
+            times = measure(runners, frames, options.turns)
             cells = [f"{taken.p50:.1f} ({taken.p50 / times[0].p50:.2f}x)" for taken in times]
             columns["{}x{}, ms".format(*size)] = cells
-    if samples:
-        with Detector(engine, conf=SCORING.conf, iou=SCORING.iou, max_detections=None) as ours:
-            columns["mAP"] = _scores(racers(ours, SCORING), samples, spec)
+        if samples:
+            columns["mAP"] = _scores(racers(stack, SCORING), samples, spec)
     return columns
 
 

@@ -7,6 +7,8 @@ import pytest
 from PIL import Image
 
 from tests.helpers import assert_refused, files_under, run_python
+from yolo_edge import Detector
+from yolo_edge.media import draw
 from yolo_edge.media.scenes import make_scene
 
 SCENE = make_scene(228, 400, 300)
@@ -33,6 +35,21 @@ def test_json_and_drawings(cli):
     x1, y1, _, y2 = map(int, rows[0]["box"])
     assert changed[y1 + 1 : y2, x1 + 1].all()
     assert changed.mean() < 0.15
+
+
+def test_json_on_stdout_is_all_that_is_there(cli):
+    cli("detect", "in", "--json", "found.json")
+    assert cli("detect", "in", "--json", "-").out == Path("found.json").read_text()
+    assert not Path("-").exists()
+
+
+def test_the_public_drawing_is_the_one_that_is_saved(cli):
+    cli("detect", "in/a.png", "--save", "out")
+    with Detector("engines/shapes.fp32.onnx") as detector:
+        found = detector(SCENE.frame)
+    saved = np.asarray(Image.open("out/a.png"))[..., ::-1]
+    np.testing.assert_array_equal(draw(SCENE.frame, found), saved)
+    np.testing.assert_array_equal(draw(SCENE.frame[..., ::-1], found, "rgb"), saved)
 
 
 def test_drawings_inside_the_source_are_not_read_the_next_time(cli):

@@ -1,5 +1,6 @@
 """No output lands on an input, and no failed write is silent."""
 
+import errno
 import json
 import os
 import resource
@@ -142,24 +143,17 @@ def test_a_full_disk_is_named_and_keeps_the_old_output(cli, command, output):
 
 def test_a_video_that_lost_frames_to_a_passing_fault_is_not_kept(cli, monkeypatch):
     write_clip("clip.mp4", 5)
-    monkeypatch.setattr(cv2, "VideoWriter", dropping_frames(cv2.VideoWriter))
-    assert_refused(cli("detect", "clip.mp4", "--model", MODEL, "--save", "out"), "3 of its 5")
+    encode = recording.Recorder._encode
+
+    def fail_once(recorder, shot, found):
+        if shot.number == 2:
+            raise OSError(errno.ENOSPC, "No space left")
+        encode(recorder, shot, found)
+
+    monkeypatch.setattr(recording.Recorder, "_encode", fail_once)
+    run = cli("detect", "clip.mp4", "--model", MODEL, "--save", "out")
+    assert_refused(run, "out/clip.mp4 could not be written")
     assert not files_under("out")
-
-
-def dropping_frames(real):
-    class Writer:
-        fourcc = real.fourcc
-
-        def __init__(self, *arguments):
-            self.writer, self.room = real(*arguments), iter(range(3))
-            self.isOpened, self.release = self.writer.isOpened, self.writer.release
-
-        def write(self, frame):
-            if next(self.room, None) is not None:
-                self.writer.write(frame)
-
-    return Writer
 
 
 def test_a_killed_live_recording_may_be_replaced(cli):

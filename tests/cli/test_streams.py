@@ -1,21 +1,22 @@
 """Videos, and a network camera that the tests serve themselves."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
-import threading
 import time
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import cv2
+import numpy as np
 import pytest
 
 from tests.helpers import assert_refused, files_under
-from yolo_edge.media import video
+from tests.media.servers import MjpegServer, RtspServer, Visit
+from yolo_edge.media import Camera
 from yolo_edge.media.scenes import make_scene
+from yolo_edge.media.stream import Stream
 
 FRAME = make_scene(228, 400, 300).frame
 MODEL = "--model", "export/shapes.onnx"
@@ -42,40 +43,11 @@ def clip(cli):
 
 
 @pytest.fixture
-def camera(monkeypatch):
+def camera(quick_timeouts, monkeypatch):
     """Serves MJPEG. Each connection takes the next of `plan`: some frames, then an ending."""
-    plan, over = [], threading.Event()
-    jpeg = cv2.imencode(".jpg", FRAME)[1].tobytes()
-    part = b"--x\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b\r\n" % (
-        len(jpeg),
-        jpeg,
-    )
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            if not plan:
-                return self.send_error(503)
-            count, ending = plan.pop(0)
-            self.send_response(200)
-            self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=x")
-            self.end_headers()
-            with suppress(OSError):
-                for _ in range(count):
-                    self.wfile.write(part)
-                    time.sleep(0.005)
-            return over.wait(30 * (ending == "hang"))
-
-        def log_message(self, *_):
-            pass
-
-    monkeypatch.setattr(video, "PATIENCE", 1)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    yield f"http://admin:secret@127.0.0.1:{server.server_port}/cam?token=secret", plan
-    over.set()
-    server.shutdown()
-    server.server_close()
+    monkeypatch.setitem(Camera.__init__.__kwdefaults__, "patience", 1)
+    with MjpegServer(fps=200, picture=lambda *_: FRAME) as server:
+        yield server.url.replace("//", "//admin:secret@") + "?token=secret", server.visits
 
 
 def test_a_file_gives_every_frame(cli, clip):
@@ -87,7 +59,7 @@ def test_a_file_gives_every_frame(cli, clip):
 
 def test_a_lost_camera_is_reopened_and_then_given_up_and_its_password_is_not_shown(cli, camera):
     url, plan = camera
-    plan += [(40, "close"), (40, "hang")]
+    plan += [Visit(40, "close"), Visit(40, "hang")]
     run = cli("detect", url, *MODEL, "--json", "found.json", "--save", "out")
     assert_refused(run, "did not come back")
     assert 40 < lines()[-1]["frame"] < 80
@@ -98,11 +70,11 @@ def test_a_lost_camera_is_reopened_and_then_given_up_and_its_password_is_not_sho
 @pytest.mark.parametrize("password", ["my s3cret", "my/s3cret", "my@s3cret"])
 def test_streams_of_one_host_differ_only_by_their_index(cli, camera, password):
     url, plan = camera
-    plan += [(40, "close"), (40, "close")]
+    plan += [Visit(40, "close"), Visit(40, "close")]
     host = url.partition("@")[2].partition("/")[0]
     urls = f"http://admin:{password}@{host}/", f"http://{host}/pwd={password}"
     run = cli("detect", *urls, *MODEL, "--max-frames", 1, "--json", "found.json", "--save", "out")
-    assert [(line["path"], line["source"]) for line in lines()] == [
+    assert sorted((line["path"], line["source"]) for line in lines()) == [
         (f"http://{host}", index) for index in (0, 1)
     ]
     assert "s3cret" not in run.out + run.err
@@ -110,25 +82,44 @@ def test_streams_of_one_host_differ_only_by_their_index(cli, camera, password):
 
 
 def test_a_pipeline_is_named_by_its_first_element_and_its_files_are_inputs():
-    stream = video.Stream.named('filesrc location="a b.mp4" user-pw="s3 cret" ! appsink')
+    stream = Stream.named('filesrc location="a b.mp4" user-pw="s3 cret" ! appsink')
     assert (stream.label, stream.files) == ("filesrc pipeline", [Path("a b.mp4")])
 
 
 def test_a_slow_consumer_gets_the_newest_frame(camera):
     url, plan = camera
-    plan.append((3000, "close"))
-    reader = video.Reader(video.Stream.named(url))
-    shots = iter(reader)
-    first = next(shots)
-    time.sleep(1)
-    assert next(shots).number > first.number + 10
-    reader.close()
+    plan.append(Visit(3000, "close"))
+    with Camera(url) as reader:
+        first = reader.read()
+        time.sleep(1)
+        assert reader.read().number > first.number + 10
+
+
+def test_live_sources_are_read_together_and_saved_at_the_speed_they_happened(cli, quick_timeouts):
+    scene = {"picture": lambda *_: FRAME}
+    visit = Visit(999, sizes=[(400, 300)])
+    with MjpegServer(visit, fps=7, **scene) as slow, RtspServer(visit, fps=40, **scene) as quick:
+        options = "--max-frames", 8, "--json", "-", "--save", "out", "--classes", "circle,1"
+        start = time.time()
+        run = cli("detect", slow.url, quick.url, *MODEL, *options, "--threads", 1)
+    entries = list(map(json.loads, run.out.splitlines()))
+    assert {row["name"] for entry in entries for row in entry["detections"]} == {"circle", "square"}
+    assert entries[-1]["source"] == 0  # though it was named first
+    origins = [entry["timestamp"] - entry["time"] for entry in entries]
+    assert start <= min(origins) <= max(origins) < min(origins) + 0.1
+    for source in (0, 1):
+        times = np.array([entry["time"] for entry in entries if entry["source"] == source])
+        with Camera(f"out/live-{source}.mkv") as saved:
+            assert [shot.time for shot in saved] == pytest.approx(times - times[0], abs=0.005)
+        assert re.search(
+            rf"Source {source}, .*: 8 frames, \S+ frames a second, \d+ dropped", run.err
+        )
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_what_was_written_before_an_interrupt_is_valid(camera, stop):
     url, plan = camera
-    plan.append((3000, "close"))
+    plan.append(Visit(3000, "close"))
     program = (
         "import signal; signal.signal(2, signal.default_int_handler); import yolo_edge.__main__"
     )
@@ -147,7 +138,8 @@ def test_what_was_written_before_an_interrupt_is_valid(camera, stop):
         (["text.mp4", "--json", "found.json"], "gives no frames"),
         (["a clip.avi", "--save", "."], "would replace"),
         (["a clip.avi", "--json", "a clip.avi"], "would be lost"),
-        (["a clip.avi", "0"], "give it alone"),
+        (["a clip.avi", "--camera-fps", 5], "V4L2 or CSI"),
+        (["a clip.avi", "--classes", "circle,cat", "--save", "out"], "no class 'cat'"),
         (["videotestsrc ! appsink"], "no GStreamer"),
     ],
 )

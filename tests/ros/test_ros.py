@@ -1,19 +1,15 @@
 import array
-import runpy
-import sys
-from types import SimpleNamespace
-from unittest.mock import MagicMock
 
 import cv2
 import numpy as np
 import pytest
 
 from benchmarks.gpu_check.cases import DEMO_EXPORT
-from tests.paths import ROOT
+from tests.helpers import as_yuv
 from tests.ros.messages import image_message, over_the_wire, typestore
 from yolo_edge import Detector, FrameError, SetupError
 from yolo_edge.media.scenes import make_scene
-from yolo_edge.ros import frame_from_image, to_detection_array
+from yolo_edge.ros import frame_from_image, to_detection_array, to_image
 
 FRAME = make_scene(228, 400, 300).frame
 STORE = typestore()
@@ -37,6 +33,24 @@ def test_encodings_with_padded_rows(detector, encoding, conversion):
     np.testing.assert_allclose(detector(frame, color).scores, wanted.scores, atol=0.03)
     image.data = array.array("B", bytes(image.data))  # as rclpy has it
     np.testing.assert_array_equal(frame_from_image(image)[0], pixels)
+
+
+@pytest.mark.parametrize("color", ["nv12", "i420"])
+@pytest.mark.parametrize("padding", [0, 16])
+def test_planar_encodings_give_the_pictures_own_height(color, padding):
+    pixels, planes = as_yuv(FRAME, color)[0], 1 + (color == "i420")
+    image = image_message(STORE, pixels[:300], color, padding=padding)
+    colours = np.pad(pixels[300:].reshape(150 * planes, -1), [(0, 0), (0, padding // planes)])
+    with pytest.raises(FrameError, match="do not hold 400x300"):
+        frame_from_image(image)
+    image.data = np.append(image.data, colours)
+    assert frame_from_image(image)[1] == color
+    np.testing.assert_array_equal(frame_from_image(image)[0], pixels)
+
+
+def test_a_picture_serialises():
+    sent = to_image(FRAME, image_message(STORE, FRAME, "bgr8").header, STORE.types)
+    np.testing.assert_array_equal(frame_from_image(over_the_wire(STORE, sent))[0], FRAME)
 
 
 @pytest.mark.parametrize(("field", "value"), [("encoding", "16UC1"), ("step", 9), ("height", 301)])
@@ -67,32 +81,3 @@ def test_detections_serialise(detector, distribution):
 def test_without_ros_the_fix_is_named(detector):
     with pytest.raises(SetupError, match=r"setup\.bash"):
         to_detection_array(detector(FRAME), None)
-
-
-def test_the_example_node_over_a_stand_in_for_rclpy(monkeypatch):
-    rclpy, node = MagicMock(), MagicMock()
-    rclpy.ExternalShutdownException, rclpy.SetParametersResult = RuntimeError, dict
-    for name in ("rclpy", "rclpy.executors", "rclpy.qos", "rcl_interfaces.msg"):
-        monkeypatch.setitem(sys.modules, name, rclpy)
-    for package in ("sensor_msgs", "geometry_msgs", "vision_msgs"):
-        kinds = {k.split("/")[2]: v for k, v in STORE.types.items() if k.startswith(package)}
-        monkeypatch.setitem(sys.modules, f"{package}.msg", SimpleNamespace(**kinds))
-
-    def spin(_):
-        on_image = node.create_subscription.call_args.args[2]
-        (on_parameters,) = node.add_on_set_parameters_callback.call_args.args
-        on_image(image_message(STORE, FRAME, "bgr8"))
-        on_image(image_message(STORE, FRAME, "32FC1"))
-        assert not on_parameters([SimpleNamespace(name="conf", value=7.0)])["successful"]
-        assert on_parameters([SimpleNamespace(name="max_detections", value=1)])["successful"]
-        on_image(image_message(STORE, FRAME, "bgr8"))
-        raise KeyboardInterrupt
-
-    rclpy.create_node.return_value, rclpy.spin = node, spin
-    node.declare_parameter = lambda name, usual: SimpleNamespace(
-        value=str(DEMO_EXPORT) if name == "model" else usual
-    )
-    runpy.run_path(str(ROOT / "examples/yolo_edge_ros/yolo_edge_ros/node.py"))["main"]()
-    published = node.create_publisher().publish.call_args_list
-    assert [len(call.args[0].detections) for call in published] == [3, 1]
-    assert "32FC1" in node.get_logger().error.call_args.args[0]

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from benchmarks.gpu_check.cases import make_spec, random_frame
 from tests.paths import shared
 from yolo_edge.runtime.backend import Resources
 from yolo_edge.runtime.cpu.matmul_resize import MatmulResize
+from yolo_edge.runtime.cpu.pillow_resize import PillowResize
 from yolo_edge.runtime.frames import COLOR_ORDERS, MAX_FRAME_SIDE
 from yolo_edge.runtime.preprocess import byte_input, float_input, resize_bytes
 from yolo_edge.runtime.resize import WEIGHT_BITS, largest_table_bytes, tap_table
@@ -66,3 +69,14 @@ def test_the_matmul_resize_is_pillows(width, height, size, color):
     errors = byte_input(frame, spec, order, MATMUL)[..., :3] - np.rint(floats)
     assert np.abs(errors).max() <= 2
     assert abs(errors.mean()) < 0.05 + 2 / size
+
+
+@pytest.mark.parametrize("color", COLOR_ORDERS)
+def test_pillow_on_several_threads_is_pillow(color):
+    order, spec, resize = COLOR_ORDERS[color], make_spec(resize="pillow"), PillowResize(3)
+    frame = random_frame(0, 1300, 702, color)
+    rgb = byte_input(frame, replace(spec, width=1300, height=702), order, resize_bytes)[0, ..., :3]
+    wanted = Image.fromarray(rgb).resize((448, 702), 2).resize((448, 448), 2)
+    found = float_input(frame, spec, order, resize)
+    resize.stop()
+    np.testing.assert_array_equal(np.rint(255 * found[0]).transpose(1, 2, 0), wanted)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import importlib.util
 import os
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Callable, Iterable
@@ -17,7 +16,7 @@ from yolo_edge.datasets.sample import files_of
 from yolo_edge.errors import InputError
 from yolo_edge.files import PathLike, check_outputs, optional_path
 from yolo_edge.progress import reporting, say
-from yolo_edge.runtime.frames import COLOR_ORDERS, check_size
+from yolo_edge.runtime.frames import parse_size
 from yolo_edge.runtime.selection import fraction, number_within
 from yolo_edge.staging import write_json
 
@@ -78,7 +77,7 @@ def bench(
         on_measured: is given the result before any file is written.
         verbose: show progress and remarks on stderr.
     """
-    size, class_map = _size(frame_size), parse_class_map(map)
+    size, class_map = parse_size("--frame-size", frame_size), parse_class_map(map)
     gate = _gate(Gate(max_map_drop, min_agreement, min_map, min_recall, max_p99))
     conf = None if conf is None else fraction("--conf", conf)
     if fps is not None:
@@ -121,16 +120,6 @@ def bench(
     if result.verdict and result.verdict.refusal:
         raise InputError(result.verdict.refusal)
     return result
-
-
-def _size(given: str | tuple[int, int]) -> tuple[int, int]:
-    text = "x".join(map(str, given)) if isinstance(given, (tuple, list)) else str(given)
-    match = re.fullmatch(r"(\d{1,9})[xX](\d{1,9})", text)
-    if not match:
-        raise InputError(f"--frame-size is {given!r}; write it as WIDTHxHEIGHT, such as 640x480.")
-    width, height = map(int, match.groups())
-    check_size(height, width, COLOR_ORDERS["bgr"])
-    return width, height
 
 
 def _gate(given: Gate) -> Gate | None:

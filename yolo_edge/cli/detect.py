@@ -16,7 +16,8 @@ def detect(
     sources: Annotated[
         List[str],
         typer.Argument(
-            help="Images, folders and videos; or a camera's number, a URL or a GStreamer pipeline."
+            help="Images, folders and videos; and any cameras, each as its number, csi://N, a URL "
+            "or a GStreamer pipeline."
         ),
     ],
     model: Annotated[
@@ -36,9 +37,16 @@ def detect(
             "1 keeps them all."
         ),
     ] = DEFAULT_IOU,
+    classes: Annotated[
+        Optional[List[str]],
+        typer.Option(metavar="NAME,...", help="Keep only these classes, by name or number."),
+    ] = None,
     json: Annotated[
         Optional[Path],
-        typer.Option(help="Write the detections to this file. A video gets a line for each frame."),
+        typer.Option(
+            help="Write the detections to this file, or with - to stdout. A video gets a line "
+            "for each frame."
+        ),
     ] = None,
     save: Annotated[
         Optional[Path], typer.Option(help="Save copies with the boxes drawn on, in this folder.")
@@ -46,21 +54,36 @@ def detect(
     max_frames: Annotated[
         Optional[int], typer.Option(min=1, help="Stop each video or camera after this many frames.")
     ] = None,
+    camera_size: Annotated[
+        Optional[str], typer.Option(metavar="WxH", help="The size to ask a V4L2 or CSI camera for.")
+    ] = None,
+    camera_fps: Annotated[
+        Optional[float], typer.Option(help="The frame rate to ask a V4L2 or CSI camera for.")
+    ] = None,
+    camera_format: Annotated[
+        Optional[str],
+        typer.Option(help="What to ask a V4L2 camera for: yuyv, uyvy, nv12, i420, gray or mjpeg."),
+    ] = None,
+    threads: Annotated[
+        Optional[int],
+        typer.Option(min=1, help="How many threads run a model on the CPU. Default: one a core."),
+    ] = None,
     device: Annotated[int, typer.Option(min=0, help="The index of the GPU to use.")] = 0,
 ) -> None:
     """Find objects in images, videos and live sources."""
     from yolo_edge.media.detect import detect_in
+    from yolo_edge.media.detection_log import STDOUT
 
     detect_in(
         sources,
         model,
-        conf=conf,
-        iou=iou,
+        settings={"conf": conf, "iou": iou, "threads": threads, "device": device},
+        classes=classes or (),
+        asked={"size": camera_size, "fps": camera_fps, "format": camera_format},
         json=json,
         save=save,
         max_frames=max_frames,
-        device=device,
-        on_frame=_print_frame,
+        on_frame=(lambda *_: not nobody_is_reading()) if json == STDOUT else _print_frame,
     )
 
 

@@ -9,8 +9,9 @@ from typing import IO, Any
 
 from yolo_edge.files import is_pipe_or_device
 from yolo_edge.runtime.detections import Detections
-from yolo_edge.runtime.frames import Frame
 from yolo_edge.staging import failures_naming, write_json
+
+STDOUT = Path("-")
 
 
 class DetectionLog:
@@ -22,10 +23,11 @@ class DetectionLog:
         self._entries: list[dict[str, Any]] = []
         self._lines: IO[bytes] | None = None
 
-    def add(self, origin: dict[str, Any], frame: Frame, found: Detections) -> None:
-        size = {"width": frame.shape[1], "height": frame.shape[0]}
-        entry = {**origin, **size, "detections": found.to_dicts()}
-        if self._path and self._as_lines:
+    def add(self, origin: dict[str, Any], found: Detections) -> None:
+        entry = {**origin, "detections": found.to_dicts()}
+        if self._path == STDOUT and self._as_lines:
+            print(json.dumps(entry), flush=True)
+        elif self._path and self._as_lines:
             with failures_naming(self._path):
                 self._write_line(self._path, f"{json.dumps(entry)}\n".encode())
         elif self._path:
@@ -38,7 +40,11 @@ class DetectionLog:
         if self._lines:
             self._lines.close()
         if self._path and not self._as_lines and not failure:
-            write_json(self._path, {"model": str(self._model), "images": self._entries})
+            document = {"model": str(self._model), "images": self._entries}
+            if self._path == STDOUT:
+                print(json.dumps(document, indent=2), flush=True)
+            else:
+                write_json(self._path, document)
 
     def _write_line(self, path: Path, line: bytes) -> None:
         if self._lines is None:  # only now, so that a source which never opens loses nothing

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import colorsys
 import io
+import math
 from functools import lru_cache
 from pathlib import Path
+from typing import cast
 
+import cv2
 import numpy as np
 from font_source_sans_pro import font_files_ttf
 from PIL import Image, ImageDraw, ImageFont
 
+from yolo_edge.errors import FrameError
 from yolo_edge.media.marks import closing_mark, exif_mark
 from yolo_edge.runtime.detections import Detections
-from yolo_edge.runtime.frames import Frame
+from yolo_edge.runtime.frames import COLOR_ORDERS, DeviceFrame, Frame, check_frame
 from yolo_edge.staging import staged
 
 GOLDEN_RATIO = 0.618034  # steps of this round the hue circle keep neighbouring classes apart
@@ -21,7 +25,10 @@ GOLDEN_RATIO = 0.618034  # steps of this round the hue circle keep neighbouring 
 
 def save_drawing(frame: Frame, found: Detections, path: Path) -> None:
     """`frame` is BGR; the format follows the suffix of `path`."""
-    picture, encoded = Image.fromarray(draw(frame, found)[..., ::-1]), io.BytesIO()
+    picture, encoded = (
+        Image.fromarray(cv2.cvtColor(draw(frame, found), cv2.COLOR_BGR2RGB)),
+        io.BytesIO(),
+    )
     # In memory first: writing a file itself, Pillow misses a write that a full disk cuts short.
     kind = Image.registered_extensions()[path.suffix.lower()]
     picture.save(encoded, kind, quality=90, compress_level=1, exif=exif_mark())
@@ -29,22 +36,41 @@ def save_drawing(frame: Frame, found: Detections, path: Path) -> None:
         scratch.write_bytes(encoded.getvalue() + closing_mark(path))
 
 
-def draw(frame: Frame, found: Detections) -> Frame:
-    """A copy of the BGR `frame`, with the boxes on it."""
-    picture = Image.fromarray(frame)
-    pen = ImageDraw.Draw(picture)
-    line = max(2, min(picture.size) // 250)
-    font = _font(7 * line)
-    for box, score, class_id, name in reversed(list(found)):
+def draw(frame: Frame, detections: Detections, color: str = "bgr") -> Frame:
+    """A BGR copy of the frame with the boxes on it, as `detect --save` writes it."""
+    picture = _to_bgr(frame, color)
+    height, width = picture.shape[:2]
+    line = max(2, min(width, height) // 250)
+    for box, score, class_id, name in reversed(list(detections)):
         hue = class_id * GOLDEN_RATIO % 1
         colour = tuple(round(255 * level) for level in colorsys.hsv_to_rgb(hue, 0.6, 1)[::-1])
-        label = f" {name} {score:.2f} "
-        width, height = pen.textlength(label, font), 9 * line
-        x, y = max(min(box[0], picture.width - width), 0), max(box[1] - height, 0)
-        pen.rectangle(box, outline=colour, width=line)
-        pen.rectangle((x, y, x + width, y + height), fill=colour)
-        pen.text((x, y), label, fill="black", font=font)
-    return np.asarray(picture)
+        left, top, right, bottom = (max(int(value), 0) for value in box)
+        inside = picture[top : bottom + 1, left : right + 1]
+        inside[:line] = inside[-line:] = colour
+        inside[:, :line] = inside[:, -line:] = colour
+        label = _label(f" {name} {score:.2f} ", colour, line)
+        x, y = max(min(left, width - label.shape[1]), 0), max(top - len(label), 0)
+        place = picture[y : y + len(label), x : x + label.shape[1]]
+        place[:] = label[: len(place), : place.shape[1]]
+    return picture
+
+
+def _to_bgr(frame: Frame, color: str) -> Frame:
+    checked, order = check_frame(frame, color)
+    if isinstance(checked, DeviceFrame):
+        raise FrameError("A frame on the GPU cannot be drawn on. Copy it to a numpy array first.")
+    if order == COLOR_ORDERS["bgr"]:
+        return checked.copy()
+    conversion = (order.opencv_to_rgba or "COLOR_RGBA2RGBA").replace("2RGBA", "2BGR")
+    return cast(Frame, cv2.cvtColor(checked, getattr(cv2, conversion)))
+
+
+@lru_cache(maxsize=256)
+def _label(text: str, colour: tuple[int, ...], line: int) -> Frame:
+    font = _font(7 * line)
+    label = Image.new("RGB", (math.ceil(font.getlength(text)), 9 * line), colour)
+    ImageDraw.Draw(label).text((0, 0), text, fill="black", font=font)
+    return np.asarray(label)
 
 
 @lru_cache(maxsize=8)

@@ -38,11 +38,16 @@ def is_image(path: Path) -> bool:
     suffix = path.suffix.lower()
     if suffix in IMAGE_SUFFIXES or suffix in TEXT_SUFFIXES:
         return suffix in IMAGE_SUFFIXES
+    return picture_kind(path) is not None
+
+
+def picture_kind(path: Path) -> str | None:
+    """Pillow's name for the format that it starts as."""
     with suppress(*UNREADABLE):
         if path.is_file():
-            Image.open(path, formats=IMAGE_FORMATS).close()
-            return True
-    return False
+            with Image.open(path, formats=IMAGE_FORMATS) as image:
+                return image.format
+    return None
 
 
 def read_image(path: Path) -> Frame:

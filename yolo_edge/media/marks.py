@@ -14,8 +14,8 @@ from yolo_edge.media.images import IMAGE_FORMATS
 MARK = "yolo-edge detect"
 EXIF_SUFFIXES = (".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 
-# OpenCV writes no metadata, and BMP and PPM have none. There the mark ends the file, inside the
-# element that the format's readers skip.
+# BMP and PPM have no metadata, and a video's would be copied by whatever converts it. There the
+# mark ends the file, inside the element that the format's readers skip.
 _TEXT = MARK.encode()
 _FREE_BOX = struct.pack(">I4s", 8 + len(_TEXT), b"free")
 PADDING_HEADERS = {

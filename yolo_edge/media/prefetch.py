@@ -15,10 +15,16 @@ THREADS, AHEAD = 2, 4
 
 
 def prefetch(read: Callable[[T], R], items: Sequence[T], description: str) -> Iterator[R]:
-    """Like `map`, with a progress bar. Only a few results are held at a time."""
+    """`read_ahead`, with a progress bar."""
+    for _, result in zip(track(items, description), read_ahead(read, items)):
+        yield result
+
+
+def read_ahead(read: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """Like `map`. Only a few results are held at a time."""
     with ThreadPoolExecutor(THREADS) as pool:
         waiting: deque[Future[R]] = deque(pool.submit(read, item) for item in items[:AHEAD])
-        for index in track(range(len(items)), description):
+        for index in range(len(items)):
             if index + AHEAD < len(items):
                 waiting.append(pool.submit(read, items[index + AHEAD]))
             yield waiting.popleft().result()

@@ -1,22 +1,31 @@
-"""Saving drawn frames as a video. OpenCV hides a failed write, so that is looked for here."""
+"""Saving drawn frames as a video, each at its own time."""
 
 from __future__ import annotations
 
-import errno
 import os
 from contextlib import ExitStack, contextmanager, suppress
+from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import Any, Iterator
 
+import av
 import cv2
+import numpy as np
 
 from yolo_edge.errors import InputError
+from yolo_edge.media.camera import Shot
+from yolo_edge.media.drawing import draw
 from yolo_edge.media.marks import closing_mark, unfinished_mark
-from yolo_edge.runtime.frames import Frame
+from yolo_edge.runtime.detections import Detections
 from yolo_edge.staging import failures_naming, staged
+from yolo_edge.threads import Job, Worker
 
-PROBE_BYTES = 1 << 16
-RAW_PACKETS = -1  # as CAP_PROP_FORMAT, makes `grab` skip the decoding
+# Ticks a second. MPEG-4 allows up to 65,535, and Matroska keeps milliseconds.
+MP4_TICKS, MATROSKA_TICKS, MOST_TICKS = 60_000, 1000, 65_535
+QUALITY = {"qmin": "3", "qmax": "3"}
+MOST_SIDE = 8190  # MPEG-4's
+AS_IT_COMES = {"cluster_time_limit": "500", "flush_packets": "1"}
 
 
 @contextmanager
@@ -27,7 +36,7 @@ def recording(path: Path, live: bool) -> Iterator[Recorder]:
     only once it is known to be whole.
     """
     stop: BaseException | None = None
-    with failures_naming(path), ExitStack() as stack:
+    with ExitStack() as stack:
         recorder = Recorder(path, live, stack)
         try:
             yield recorder
@@ -36,73 +45,96 @@ def recording(path: Path, live: bool) -> Iterator[Recorder]:
                 raise
             stop = error
         # The first failure is the one to report.
-        with suppress(*[OSError] * isinstance(stop, OSError)):
+        with suppress(*[OSError] * isinstance(stop, OSError)), failures_naming(path):
             recorder.finish()
     if stop is not None:
         raise stop
 
 
 class Recorder:
-    """It opens with the first frame, so that a source which gives none replaces nothing."""
+    """It opens with the first frame, so that a source which gives none replaces nothing.
+
+    A frame is drawn and encoded on another thread, while the next is detected.
+    """
 
     def __init__(self, path: Path, live: bool, stack: ExitStack) -> None:
         self._path, self._live, self._stack = path, live, stack
-        self._writer: Any = None
-        self._frames = 0
+        self._container: Any = None
+        self._worker = Worker()
+        self._job: Job[None] | None = None
 
-    def write(self, frame: Frame, fps: float) -> None:
-        if self._writer is None:
-            self._open((frame.shape[1], frame.shape[0]), fps)
-        same = frame.shape[1::-1] == self._size
-        self._writer.write(frame if same else cv2.resize(frame, self._size))
-        self._frames += 1
+    def write(self, shot: Shot, found: Detections, fps: float) -> None:
         with failures_naming(self._path):
-            self._check_room()
+            if self._container is None:
+                self._open(shot, fps)
+            self._finish_frame()
+            self._job = self._worker.submit(partial(self._encode, shot, found))
 
     def finish(self) -> None:
-        if self._writer is None:
+        if self._container is None:
             return
-        self._writer.release()
+        self._finish_frame()
+        with _as_os_errors():
+            self._container.mux(self._video.encode(None))
+            self._container.close()
         with self._file.open("ab") as file:
             file.write(closing_mark(self._path))
         unfinished_mark(self._path).unlink(missing_ok=True)
-        # Reading hours of a live recording again would outlast a service manager's patience.
-        if not self._live and (found := _count_frames(self._file)) < self._frames:
-            cause = f"it holds {found} of its {self._frames} frames"
-            raise OSError(errno.ENOSPC, cause)
 
-    def _open(self, size: tuple[int, int], fps: float) -> None:
-        self._size, self._file = size, self._path
+    def _finish_frame(self) -> None:
+        job, self._job = self._job, None
+        if job is not None:
+            job.result()
+
+    def _open(self, shot: Shot, fps: float) -> None:
+        self._file, suffix = self._path, self._path.suffix.lower()
+        width, height = shot.size
+        if max(width, height) > MOST_SIDE:
+            raise InputError(f"A saved video has at most {MOST_SIDE} pixels a side. Omit --save.")
         if self._live:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             unfinished_mark(self._path).touch()
             self._path.unlink(missing_ok=True)  # it may be a link to an earlier recording
         else:
             self._file = self._stack.enter_context(staged(self._path))
-        codec = cv2.VideoWriter.fourcc(*"mp4v")
-        writer = cv2.VideoWriter(str(self._file.absolute()), codec, fps, size)
-        if not writer.isOpened():
-            raise InputError(
-                f"OpenCV cannot write {self._path}. Check the folder's permissions and free space."
-            )
-        self._writer = writer
-        self._stack.callback(writer.release)
+        period = Fraction(1 / fps).limit_denominator(MOST_TICKS)
+        # AVI has no stamps: every tick takes room in the file, even one with no frame.
+        ticks = MATROSKA_TICKS if suffix == ".mkv" else MP4_TICKS
+        self._tick = period if suffix == ".avi" else Fraction(1, ticks)
+        self._start, self._last_stamp = shot.monotonic, -1
+        options = AS_IT_COMES if self._live else {}
+        self._container = av.open(os.fspath(self._file.absolute()), "w", options=options)
+        self._stack.callback(self._abandon)
+        self._video = video = self._container.add_stream("mpeg4", 1 / period, options=QUALITY)
+        video.width, video.height = width + width % 2, height + height % 2
+        video.time_base = video.codec_context.time_base = self._tick
 
-    def _check_room(self) -> None:
-        """Grow the file and cut it back, to get the error that OpenCV's next write would."""
-        with self._file.open("ab", buffering=0) as file:
-            size, left = file.tell(), PROBE_BYTES
-            try:
-                while left:
-                    left -= file.write(bytes(left))
-            finally:
-                os.ftruncate(file.fileno(), size)
+    def _encode(self, shot: Shot, found: Detections) -> None:
+        picture: Any = draw(shot.frame, found, shot.color)
+        size = self._video.width, self._video.height
+        spare = np.subtract(size, shot.size)
+        if spare.any() and set(spare) <= {0, 1}:  # colour planes need even sides
+            picture = np.pad(picture, [(0, spare[1]), (0, spare[0]), (0, 0)], "edge")
+        elif spare.any():
+            picture = cv2.resize(picture, size)
+        planes: Any = cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420)
+        frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
+        stamp = round((shot.monotonic - self._start) / self._tick)
+        self._last_stamp = max(stamp, self._last_stamp + 1)
+        frame.pts, frame.time_base = self._last_stamp, self._tick
+        with _as_os_errors():
+            self._container.mux(self._video.encode(frame))
+
+    def _abandon(self) -> None:
+        self._worker.stop()
+        with suppress(av.FFmpegError):
+            self._container.close()
 
 
-def _count_frames(path: Path) -> int:
-    capture = cv2.VideoCapture(str(path.absolute()))
+@contextmanager
+def _as_os_errors() -> Iterator[None]:
+    """PyAV's own cannot be given the name of the file."""
     try:
-        capture.set(cv2.CAP_PROP_FORMAT, RAW_PACKETS)
-        return sum(iter(capture.grab, False))
-    finally:
-        capture.release()
+        yield
+    except av.FFmpegError as error:
+        raise OSError(error.errno, error.strerror) from error

@@ -8,9 +8,9 @@ from typing import Iterable, NamedTuple, Sequence
 
 from yolo_edge.errors import InputError
 from yolo_edge.media.image_lists import images_in
-from yolo_edge.media.images import WRITTEN_SUFFIXES
+from yolo_edge.media.images import IMAGE_SUFFIXES, WRITTEN_SUFFIXES, picture_kind
 from yolo_edge.media.marks import is_drawing
-from yolo_edge.media.video import Stream
+from yolo_edge.media.stream import FILE, Stream
 from yolo_edge.progress import say
 from yolo_edge.text import without_secrets
 
@@ -28,7 +28,8 @@ def sort_sources(
     first_places = {source: index for index, source in reversed(list(enumerate(sources)))}
     for source, index in sorted(first_places.items(), key=lambda item: item[1]):
         path = Path(source)
-        if stream := Stream.named(source):
+        stream = Stream.named(source)
+        if stream and (stream.kind != FILE or _is_video(path)):
             streams[index] = stream
         elif not exists(source):  # noqa: PTH110  (takes any text, however long)
             raise InputError(
@@ -41,6 +42,23 @@ def sort_sources(
         else:
             images.setdefault(path, SourceImage(index, Path(path.name)))
     return images, streams
+
+
+def _is_video(path: Path) -> bool:
+    """False for a picture. Any other file is refused."""
+    kind, is_named_as_picture = picture_kind(path), path.suffix.lower() in IMAGE_SUFFIXES
+    if kind not in (None, "GIF") and is_named_as_picture:
+        return False
+    from yolo_edge.media.video import is_video  # FFmpeg takes a while to load
+
+    if is_video(path, kind):
+        return True
+    if kind is None and not is_named_as_picture:
+        raise InputError(
+            f"{path} gives no frames as a video, and cannot be read as an image. Check its name, "
+            "and that it is whole."
+        )
+    return False
 
 
 def _images_but_drawings(folder: Path, save: Path | None) -> list[Path]:

@@ -1,187 +1,146 @@
-"""Videos and live sources through OpenCV. A file gives every frame; a live source, its newest."""
+"""Video files and network streams through FFmpeg."""
 
 from __future__ import annotations
 
 import os
-import re
-import threading
 import time
 from contextlib import suppress
-from os.path import exists, isdir, isfile
+from itertools import chain, islice
 from pathlib import Path
-from queue import Empty, Full, Queue
-from typing import Any, Iterator, NamedTuple
+from typing import Any, Generator, Iterator
 
-import cv2
+import av
 
-from yolo_edge.errors import InputError, SetupError
+from yolo_edge.media import stream as streams
+from yolo_edge.media.stream import Grab, Stream, stated_fps
+from yolo_edge.media.video_frames import Converter
 from yolo_edge.progress import say
-from yolo_edge.runtime.frames import Frame
-from yolo_edge.text import escape_credentials, without_secrets
+from yolo_edge.text import counted, escape_credentials
 
-WRITTEN_SUFFIXES = (".avi", ".mkv", ".mov", ".mp4")
-SUFFIXES = (*WRITTEN_SUFFIXES, ".h264", ".h265", ".m4v", ".mjpeg", ".mpeg", ".mpg", ".ts", ".webm")
-PATIENCE = 5.0  # seconds, to open and for each frame
-REOPENINGS = 3
-USUAL_FPS = 30.0
-URL = re.compile(r"[a-zA-Z][\w+.-]*://")
-PIPELINE_FILE = re.compile(
-    r"""location\s*=\s*(?:"([^"]*)"|'([^']*)'|(\S+))|uri\s*=\W*file://([^\s"']+)"""
-)
-
-# Their messages would repeat a camera's password.
-os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+# FFmpeg would show a text file as a video, and only one tile of these pictures.
+NOT_VIDEOS = ("tty", "bin", "idf", "xbin", "adf", "image2")
+TILED_PICTURES = (".avif", ".heic", ".heif")
+# What FFmpeg reads to study a stream would reach the detector seconds late.
+WITHOUT_STUDY = {"analyzeduration": "1", "fpsprobesize": "0"}
+MOST_READ_FAILURES = 100  # in a row
 
 
-class Stream(NamedTuple):
-    address: str | int
-    api: int
-    path: Path | None = None  # of a video file
-
-    @classmethod
-    def named(cls, source: str) -> Stream | None:
-        """None for what can only be an image or a folder."""
-        # Unlike pathlib's, these tests take any text, however long.
-        if isfile(source) or isdir(source):  # noqa: PTH112, PTH113
-            is_video = Path(source).is_file() and Path(source).suffix.lower() in SUFFIXES
-            return (
-                cls(str(Path(source).absolute()), cv2.CAP_ANY, Path(source)) if is_video else None
-            )
-        if re.fullmatch("[0-9]{1,3}", source):
-            return cls(int(source), cv2.CAP_ANY)
-        if source.startswith("/dev/") and exists(source):  # noqa: PTH110
-            return cls(source, cv2.CAP_V4L2)
-        if URL.match(source):
-            return cls(source, cv2.CAP_FFMPEG)
-        return cls(source, cv2.CAP_GSTREAMER) if " ! " in source or "appsink" in source else None
-
-    @property
-    def label(self) -> str:
-        """Its name for messages and results, with nothing that could be a password."""
-        address = str(self.address)
-        if self.api == cv2.CAP_GSTREAMER:
-            element = re.match(r"\s*([\w-]+)\s", address)
-            return f"{element[1] if element else 'GStreamer'} pipeline"
-        return str(self.path or without_secrets(address))
-
-    @property
-    def files(self) -> list[Path]:
-        """Those that it reads, also by way of a URL or a pipeline."""
-        address = str(self.address)
-        if self.api == cv2.CAP_GSTREAMER:
-            return [Path("".join(groups)) for groups in PIPELINE_FILE.findall(address)]
-        if address.lower().startswith("file://"):
-            return [Path(address[len("file://") :])]
-        return [self.path] if self.path else []
-
-    @property
-    def output_name(self) -> Path:
-        name = self.path.name if self.path else "live.mkv"  # Matroska outlasts a power cut
-        return Path(name if name.lower().endswith(WRITTEN_SUFFIXES) else f"{name}.mp4")
-
-    def open(self) -> Any:
-        limits = (cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, cv2.CAP_PROP_READ_TIMEOUT_MSEC)
-        options = [x for limit in limits for x in (limit, int(1000 * PATIENCE))]
-        if self.api == cv2.CAP_FFMPEG:
-            return cv2.VideoCapture(escape_credentials(str(self.address)), self.api, options)
-        return cv2.VideoCapture(self.address, self.api)
+def is_video(path: Path, picture_kind: str | None) -> bool:
+    """By its content. What starts as a picture counts if more follow, as in a GIF or MJPEG."""
+    may_move = picture_kind in ("GIF", "JPEG")
+    if path.suffix.lower() in TILED_PICTURES or (picture_kind and not may_move):
+        return False
+    with suppress(av.FFmpegError), _open_file(path) as container:
+        video = _main_video(container)
+        if video is not None and container.format.name not in NOT_VIDEOS:
+            packets = (packet for packet in container.demux(video) if packet.size)
+            is_picture = may_move or container.format.name.endswith("_pipe")
+            return not is_picture or len(list(islice(packets, 2))) > 1
+    return False
 
 
-class Shot(NamedTuple):
-    frame: Frame
-    number: int  # a live source's dropped frames are counted too
-    seconds: float  # from the start
-    fps: float
+def read_video(stream: Stream) -> Generator[Grab, None, None]:
+    """Raises `av.FFmpegError` if it cannot be opened."""
+    with _open(stream) as container:
+        video = _main_video(container)
+        if video is None:
+            return
+        is_recorded = bool(stream.files or (container.duration or 0) > 0 or video.frames > 0)
+        fps, convert = stated_fps(video.average_rate or video.guessed_rate), Converter()
+        if is_recorded:
+            for frame, seconds in _timed(_every_frame(stream, container, video), video, fps):
+                yield Grab(*convert(frame), seconds, True, fps)
+            return
+        video.thread_type = "SLICE"  # each thread for whole frames would hold one back
+        for packet in container.demux(video):
+            arrived = time.monotonic()
+            with suppress(av.FFmpegError):  # the next key frame mends a damaged packet
+                for frame in video.codec_context.decode(packet if packet.size else None):
+                    yield Grab(*convert(frame), arrived, False, fps)
 
 
-class Reader:
-    """OpenCV runs on a thread of its own, since a lost camera can block it for ever."""
+def _open_file(path: Path) -> Any:
+    # An absolute path, as a colon in a name would make it a URL.
+    return av.open(os.fspath(path.absolute()), metadata_errors="ignore")
 
-    def __init__(self, stream: Stream) -> None:
-        if stream.api == cv2.CAP_GSTREAMER and not cv2.videoio_registry.hasBackend(stream.api):
-            raise SetupError(
-                "This OpenCV has no GStreamer: pip's builds lack it. Use JetPack's or your "
-                "distribution's, in a venv made with --system-site-packages."
-            )
-        getattr(getattr(cv2.utils, "logging", cv2), "setLogLevel")(0)  # noqa: B009  (it has moved)
-        self._stream, self._start, self._count = stream, time.monotonic(), 0
-        self._feed = _Feed(stream, self._start, 0)
 
-    def __iter__(self) -> Iterator[Shot]:
-        losses, label = 0, self._stream.label
-        while True:
-            shot = self._feed.take()
-            if shot is not None:
-                losses, self._count = 0, shot.number + 1
-                yield shot
-            elif not self._count:
-                raise InputError(
-                    f"{label} gives no frames. Check its name, that it is whole or connected, "
-                    "and that no other program holds it."
-                )
-            elif self._feed.is_finite:
-                if self._count < 0.9 * self._feed.promised:
-                    say(f"{label} ends after {self._count} of its {self._feed.promised} frames.")
+def _open(stream: Stream) -> Any:
+    if stream.files:
+        return _open_file(stream.files[0])
+
+    def attempt(**options: str) -> Any:
+        options["rtsp_flags"] = "prefer_tcp"
+        url = escape_credentials(stream.address)
+        return av.open(url, options=options, timeout=streams.TIMEOUT, metadata_errors="ignore")
+
+    if (container := attempt(**WITHOUT_STUDY)).streams.video:
+        return container
+    container.close()  # in some formats, a stream is known only from its first packet
+    return attempt()
+
+
+def _main_video(container: Any) -> Any:
+    """The largest, which a cover picture or a preview seldom is. None if it cannot be decoded."""
+    known = (video for video in container.streams.video if video.codec_context is not None)
+    return max(known, key=lambda x: (x.average_rate is not None, x.width * x.height), default=None)
+
+
+def _every_frame(stream: Stream, container: Any, video: Any) -> Iterator[Any]:
+    video.thread_type, count, promised, tally = "AUTO", 0, video.frames, _Tally()
+    for frame in _decoded(container, video, tally):
+        count += 1
+        yield frame
+    if tally.failed_at_end:
+        # With threads, an error among the last packets takes the frames around it away.
+        with _open(stream) as again:
+            (video := _main_video(again)).thread_type = "SLICE"
+            for frame in islice(_decoded(again, video, _Tally()), count, None):
+                count += 1
+                yield frame
+    # An interlaced video may have two packets for a frame, and AVI promises its gaps too.
+    if tally.failed or 0.6 * tally.packets < count < tally.packets:
+        say(f"{stream.label} is damaged, and gave {counted(count, 'frame')}.")
+    elif count < 0.9 * promised and container.format.name != "avi":
+        say(f"{stream.label} ends after {count} of its {promised} frames.")
+
+
+class _Tally:
+    packets, failed, failed_at_end = 0, False, False
+
+
+def _decoded(container: Any, video: Any, tally: _Tally) -> Iterator[Any]:
+    for packet in chain(_packets(container, video), [None]):
+        tally.packets += packet is not None and not packet.is_discard
+        try:
+            yield from video.codec_context.decode(packet)
+        except av.FFmpegError:
+            tally.failed, tally.failed_at_end = True, packet is None
+
+
+def _packets(container: Any, video: Any) -> Iterator[Any]:
+    failures = 0
+    while True:
+        try:
+            for packet in container.demux(video):
+                failures = 0
+                if packet.size:
+                    yield packet
+            return
+        except av.InvalidDataError:
+            if (failures := failures + 1) == MOST_READ_FAILURES:
                 return
-            elif (losses := losses + 1) > REOPENINGS:
-                raise InputError(f"{label} was lost, and did not come back. Check its connection.")
-            else:
-                say(f"{label} was lost; opening it again.")
-                self.close()
-                time.sleep(PATIENCE / 10 * losses)
-                self._feed = _Feed(self._stream, self._start, self._count)
-
-    def close(self) -> None:
-        self._feed.stop()
 
 
-class _Feed:
-    """One opening of a source."""
-
-    def __init__(self, stream: Stream, start: float, first_number: int) -> None:
-        self.is_finite, self.promised = stream.path is not None, 0
-        self._slot: Queue[Shot] = Queue(1)
-        self._stopping = threading.Event()
-        arguments = stream, start, first_number
-        self._thread = threading.Thread(target=self._read, args=arguments, daemon=True)
-        self._thread.start()
-
-    def take(self) -> Shot | None:
-        """None once it has ended or fallen silent."""
-        deadline = time.monotonic() + 2 * PATIENCE
-        while self.is_finite or time.monotonic() < deadline:
-            alive = self._thread.is_alive()
-            with suppress(Empty):
-                return self._slot.get(timeout=0.02 * alive)
-            if not alive:
-                break
-        return None
-
-    def stop(self) -> None:
-        self._stopping.set()
-        self._thread.join(1.2 * PATIENCE)
-
-    def _read(self, stream: Stream, start: float, number: int) -> None:
-        capture = stream.open()
-        self.promised, fps = (
-            int(capture.get(cv2.CAP_PROP_FRAME_COUNT)),
-            capture.get(cv2.CAP_PROP_FPS),
-        )
-        self.is_finite |= self.promised > 0 and stream.api != cv2.CAP_ANY  # a file behind a URL
-        fps = fps if 0 < fps <= 1000 else USUAL_FPS
-        while not self._stopping.is_set() and (frame := capture.read()[1]) is not None:
-            if frame.ndim == 2:
-                frame = cv2.cvtColor(frame, cv2.COLOR_GRAY2BGR)
-            seconds = number / fps if self.is_finite else time.monotonic() - start
-            self._offer(Shot(frame[..., :3], number, seconds, fps))
-            number += 1
-        capture.release()
-
-    def _offer(self, shot: Shot) -> None:
-        if not self.is_finite:
-            with suppress(Empty):
-                self._slot.get_nowait()
-        while not self._stopping.is_set():
-            with suppress(Full):
-                self._slot.put(shot, timeout=0.05)
-                break
+def _timed(frames: Iterator[Any], video: Any, fps: float) -> Iterator[tuple[Any, float]]:
+    """Seconds from the first frame. Where stamps are missing or go back, a usual step is taken."""
+    seconds, origin = -1 / fps, None
+    is_avi = video.container.format.name == "avi"  # which has no times for showing a frame
+    for frame in frames:
+        stamp = frame.dts if frame.pts is None or is_avi else frame.pts
+        stated = None if stamp is None else float(stamp * video.time_base)
+        if stated is None or origin is None or stated - origin < seconds:
+            seconds += 1 / fps
+            origin = origin if stated is None else stated - seconds
+        else:
+            seconds = stated - origin
+        yield frame, seconds

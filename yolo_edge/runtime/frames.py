@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
 from typing import Any, NamedTuple, Protocol, Union
 
 import numpy as np
 from numpy.typing import NDArray
 
-from yolo_edge.errors import FrameError
+from yolo_edge.errors import FrameError, InputError
 
 Frame = NDArray[np.uint8]
 
@@ -136,6 +137,16 @@ def _how_to_convert(frame: object) -> str:
     if type(frame).__module__.startswith("PIL."):
         return 'For a Pillow image, pass numpy.asarray(image.convert("RGB")) and color="rgb".'
     return "Use numpy.asarray(frame)."
+
+
+def parse_size(name: str, given: str | tuple[int, int]) -> tuple[int, int]:
+    text = "x".join(map(str, given)) if isinstance(given, (tuple, list)) else str(given)
+    match = re.fullmatch(r"(\d{1,9})[xX](\d{1,9})", text)
+    if not match:
+        raise InputError(f"{name} is {given!r}; write it as WIDTHxHEIGHT, such as 640x480.")
+    width, height = map(int, match.groups())
+    check_size(height, width, COLOR_ORDERS["bgr"])
+    return width, height
 
 
 def check_size(height: int, width: int, order: ColorOrder) -> None:

@@ -14,18 +14,24 @@ from yolo_edge.runtime.regions import Region, cut_around
 from yolo_edge.runtime.resize import WEIGHT_BITS, Placement, place_frame, sampling, tap_table
 from yolo_edge.spec import ModelSpec
 
-PILLOW_MODES = {(): "L", (3,): "RGB", (4,): "RGBX"}  # as RGBA, the fourth byte would be opacity
+PILLOW_MODES = {(): "L", (4,): "RGBX"}  # as RGBA, the fourth byte would be opacity
+BAND_PIXELS = 1 << 18
 
 Resize = Callable[[Frame, str, Placement], Frame]
 
 
 def float_input(
-    frame: Frame, spec: ModelSpec, order: ColorOrder = COLOR_ORDERS["bgr"]
+    frame: Frame,
+    spec: ModelSpec,
+    order: ColorOrder = COLOR_ORDERS["bgr"],
+    resize: Resize | None = None,
 ) -> NDArray[np.float32]:
-    """The export's input: RGB in 0..1, NCHW."""
-    rgbx, at = _to_rgbx(frame, order), place_frame(spec, *order.size_of(frame.shape))
-    resize = _interpolate if spec.resize == "darknet" else resize_bytes
-    resized = _pad(resize(rgbx, spec.resize, at), spec, at)
+    """The export's input: RGB in 0..1, NCHW. A `resize` must give what `resize_bytes` does."""
+    if spec.resize == "darknet":
+        at = place_frame(spec, *order.size_of(frame.shape))
+        resized = _pad(_interpolate(_to_rgbx(frame, order), spec.resize, at), spec, at)
+    else:
+        resized = byte_input(frame, spec, order, resize or resize_bytes)[0]
     planes = resized.transpose(2, 0, 1)[np.newaxis, :3].astype(np.float32, order="C")
     planes *= np.float32(1 / 255)
     return planes
@@ -81,16 +87,28 @@ def _mix(first: NDArray[Any], second: NDArray[Any], share: NDArray[Any]) -> NDAr
     return mixed
 
 
+def pillow_across(frame: NDArray[Any], width: int) -> NDArray[Any]:
+    """Three channels become four. It goes in bands, so that the wider copy stays in the cache."""
+    rows = max(BAND_PIXELS // frame.shape[1], 1)
+    bands = (frame[top : top + rows] for top in range(0, len(frame), rows))
+    if frame.shape[2:] == (3,):
+        bands = (cv2.cvtColor(band, cv2.COLOR_RGB2RGBA) for band in bands)
+    return np.concatenate([pillow_resize(band, (width, len(band))) for band in bands])
+
+
+def pillow_resize(frame: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
+    mode = PILLOW_MODES[frame.shape[2:]]
+    image = Image.frombuffer(mode, (frame.shape[1], len(frame)), frame, "raw", mode, 0, 1)
+    return np.asarray(image.resize(size, Image.Resampling.BILINEAR))
+
+
 def resize_bytes(frame: NDArray[Any], rule: str, to: Placement) -> NDArray[Any]:
-    """To whole grey levels."""
+    """To whole grey levels. A spare fourth channel may be added."""
     height, width = frame.shape[:2]
     size = to.width, to.height
     if rule == "pillow":
-        mode = PILLOW_MODES[frame.shape[2:]]
-        image = Image.frombuffer(mode, (width, height), frame, "raw", mode, 0, 1)
         # Across, then down, as the kernel does: Pillow 13 would choose, and round differently.
-        across = image.resize((to.width, height), Image.Resampling.BILINEAR)
-        return np.asarray(across.resize(size, Image.Resampling.BILINEAR))
+        return pillow_resize(pillow_across(frame, to.width), size)
     if rule == "opencv":
         return cv2.resize(frame, size, interpolation=cv2.INTER_LINEAR)
     x, y = sampling(rule, width, to.width), sampling(rule, height, to.height)

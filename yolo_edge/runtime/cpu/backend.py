@@ -14,11 +14,12 @@ from yolo_edge.artifact.record import Record
 from yolo_edge.errors import FrameError, InferenceError, ModelError
 from yolo_edge.runtime.backend import Resources, Steps, Task
 from yolo_edge.runtime.cpu.matmul_resize import MatmulResize
+from yolo_edge.runtime.cpu.pillow_resize import PillowResize
 from yolo_edge.runtime.cpu.session import open_session
 from yolo_edge.runtime.decode import Floats, decode
 from yolo_edge.runtime.detections import Detections
 from yolo_edge.runtime.frames import ColorOrder, DeviceFrame, Frame
-from yolo_edge.runtime.preprocess import byte_input, crop, float_input, resize_bytes
+from yolo_edge.runtime.preprocess import Resize, byte_input, crop, float_input, resize_bytes
 from yolo_edge.spec import INPUT_NAME, OUTPUT_NAME, ModelSpec
 from yolo_edge.threads import Worker
 
@@ -46,12 +47,14 @@ class CpuBackend:
                 f"{model} was changed after yolo-edge wrote it: it has {found}, not {wanted}. "
                 "Export it again."
             )
-        self._prepare: Callable[[Frame, ModelSpec, ColorOrder], Any] = float_input
-        if takes_bytes:
-            resize = MatmulResize(resources) if spec.resize == "pillow" else resize_bytes
-            self._prepare = partial(byte_input, resize=resize)
-        self._worker = Worker()
         threads = self._session.get_session_options().intra_op_num_threads
+        self._worker, self._pillow = Worker(), PillowResize(threads)
+        resize: Resize = resize_bytes
+        if spec.resize == "pillow":
+            resize = MatmulResize(resources) if takes_bytes else self._pillow
+        self._prepare: Callable[[Frame, ModelSpec, ColorOrder], Any] = partial(
+            byte_input if takes_bytes else float_input, resize=resize
+        )
         self.hardware = f"{platform.machine()} CPU, {threads} threads"
 
     def detect(self, task: Task) -> Detections:
@@ -88,6 +91,7 @@ class CpuBackend:
 
     def close(self) -> None:
         self._worker.stop()  # Python aborts if it exits while a thread is inside onnxruntime
+        self._pillow.stop()
         del self._session, self._prepare
 
     def _preprocess(self, task: Task) -> Any:

@@ -18,28 +18,30 @@ from yolo_edge.runtime.cpu.session import open_session
 from yolo_edge.runtime.frames import Frame
 from yolo_edge.runtime.resize import WEIGHT_BITS, Placement, tap_table
 
-BAND_ROWS = (8, 7, 6, 5, 4, 3, 2, 1)  # the first that divides the target's extent
+BAND_ROWS = 8  # at most; half as many where a frame shrinks to under a half
 
-# Across, then down, with whole grey levels between them, as in Pillow.
+# Down first, which needs no transposition of the whole frame. Pillow goes across first, and so
+# rounds a little differently.
 GRAPH = """
 <ir_version: 8, opset_import: ["" : 17]>
 resize (
     uint8[?, ?] frame,
     int64[2] shape0, int64[?, ?] rows0, uint8[?, ?, ?] weights0, float scale0,
-    int64[2] between,
-    int64[2] shape1, int64[?, ?] rows1, uint8[?, ?, ?] weights1, float scale1
-) => (uint8[?, ?, ?] resized)
+    int64[2] shape1, int64[?, ?] rows1, uint8[?, ?, ?] weights1, float scale1,
+    int64[2] between, int64[2] after
+) => (uint8[?, ?] resized)
 <float one = {1}, uint8 zero = {0}>
 {
-    columns = Transpose(frame)
-    source0 = Reshape(columns, shape0)
+    source0 = Reshape(frame, shape0)
     bands0 = Gather(source0, rows0)
-    across = QLinearMatMul(weights0, scale0, zero, bands0, one, zero, one, zero)
-    flat = Reshape(across, between)
-    upright = Transpose(flat)
-    source1 = Reshape(upright, shape1)
+    down = QLinearMatMul(weights0, scale0, zero, bands0, one, zero, one, zero)
+    rows = Reshape(down, between)
+    columns = Transpose(rows)
+    source1 = Reshape(columns, shape1)
     bands1 = Gather(source1, rows1)
-    resized = QLinearMatMul(weights1, scale1, zero, bands1, one, zero, one, zero)
+    across = QLinearMatMul(weights1, scale1, zero, bands1, one, zero, one, zero)
+    flat = Reshape(across, after)
+    resized = Transpose(flat)
 }
 """
 
@@ -53,9 +55,10 @@ class MatmulResize:
         height, width = frame.shape[:2]
         inputs = {
             "frame": frame.reshape(height, -1),
-            "between": np.array([-1, height], np.int64),
-            **_bands(0, rule, width, to.width),
-            **_bands(1, rule, height, to.height),
+            "between": np.array([to.height, -1], np.int64),
+            "after": np.array([-1, to.height], np.int64),
+            **_bands(0, rule, height, to.height),
+            **_bands(1, rule, width, to.width),
         }
         resized: Frame = self._session.run(None, inputs)[0]
         return resized.reshape(to.height, to.width, *frame.shape[2:])
@@ -68,7 +71,8 @@ def _bands(axis: int, rule: str, source: int, target: int) -> dict[str, NDArray[
     total = int(254 / taps.max())
     # Rounding the running sums keeps each row's total, so that flat areas keep their level.
     taps = np.diff(np.rint(taps.cumsum(axis=1) * total), axis=1, prepend=0)
-    rows = next(count for count in BAND_ROWS if target % count == 0)
+    most = BAND_ROWS if source < 2 * target else BAND_ROWS // 2
+    rows = next(count for count in range(most, 0, -1) if target % count == 0)
     starts = firsts[::rows]
     places = (firsts - starts.repeat(rows))[:, np.newaxis] + np.arange(taps.shape[1])
     weights = np.zeros((target, places.max() + 1), np.uint8)
