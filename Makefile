@@ -12,8 +12,9 @@ TENSORRT_BINDINGS = .tools/tensorrt/8.6 .tools/tensorrt/10.3 .tools/tensorrt/10.
 demo: .venv/has-export
 	.venv/bin/yolo-edge demo
 
-test: gpu-sim
-	.venv/bin/python -m pytest
+test: .venv/has-dev .venv/has-pycuda $(TENSORRT_BINDINGS)
+	bash scripts/side_by_side.sh .venv/bin/python \
+		".venv/bin/python -m pytest" ".venv/bin/python -m pytest --gpu-sim"
 
 # The GPU path over a stand-in driver.
 gpu-sim: .venv/has-dev .venv/has-pycuda $(TENSORRT_BINDINGS)

@@ -12,6 +12,7 @@ import cv2
 import pytest
 
 from tests.datasets.forms import write_other_forms
+from tests.helpers import write_clip
 from tests.paths import ROOT
 from tests.ros.messages import image_message, typestore
 from yolo_edge.demo.dataset import SHAPES_CHECKPOINT, write_split
@@ -58,6 +59,15 @@ def test_from_a_checkpoint_to_a_node(cli, monkeypatch, capsys):
     assert len(published[0].detections) == 3
     assert (names["result"].passed, names["result"].models[0].precision) == (True, "int8")
     assert capsys.readouterr().out.count("circle") == 4
+
+
+def test_the_camera_sample(cli):
+    assert cli("export", "ckpt.pt").status == cli("build", "--int8").status == 0
+    write_clip("clip.mp4", 3)
+    names = {}
+    exec(samples("docs/cameras.md", "python").replace("csi://0", "clip.mp4"), names)
+    assert (names["camera"].frames, names["picture"].shape) == (3, (300, 400, 3))
+    assert len(names["found"]) > 0
 
 
 def test_training(cli, shapes_voc):

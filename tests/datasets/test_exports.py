@@ -177,6 +177,13 @@ def test_nothing_is_guessed_between(write, name, file, copy, message):
         read(root)
 
 
+def test_an_empty_description_is_an_error_and_not_a_split_fewer(write):
+    root = write("roboflow_coco")
+    put(root / "valid/_annotations.coco.json", "")
+    with pytest.raises(InputError, match=r"valid/_annotations\.coco\.json is not valid JSON"):
+        read(root)
+
+
 def test_a_folder_with_vocs_lists_stays_voc(write):
     root = write("devkit")
     put(root / "data.yaml", "val: nowhere\nnames: [a]")

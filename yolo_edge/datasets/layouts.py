@@ -28,6 +28,8 @@ MARKS = {
     ".yaml": (rb"\bnames\W?\s*:", rb"(?i)(train|val|test|default)\w*\W?\s*:"),
     ".data": (rb"(?i)names\s*=",),
 }
+# These count even when they are empty or cut short, so that no split is lost in silence.
+USUAL_NAMES = re.compile(r"(?i).*\.coco\.json|instances_.*\.json|data\.yaml|obj\.data")
 OTHER_DESCRIPTIONS = (".json", ".pbtxt", ".txt")  # such as notes.json and labelmap.txt
 LAYOUTS = "VOC's XML files, YOLO's text files with a data.yaml or classes.txt, or COCO's JSON"
 
@@ -149,7 +151,9 @@ def _kind_of(path: Path) -> str:
 
 
 def _is_description(path: Path, kind: str) -> bool:
-    if _kind_of(path) != kind or not path.is_file() or not path.stat().st_size:
+    if _kind_of(path) != kind or USUAL_NAMES.fullmatch(path.name):
+        return _kind_of(path) == kind
+    if not path.is_file() or not path.stat().st_size:
         return False
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         return all(re.search(mark, content) for mark in MARKS[kind])

@@ -7,7 +7,6 @@ import io
 import math
 from functools import lru_cache
 from pathlib import Path
-from typing import cast
 
 import cv2
 import numpy as np
@@ -17,7 +16,8 @@ from PIL import Image, ImageDraw, ImageFont
 from yolo_edge.errors import FrameError
 from yolo_edge.media.marks import closing_mark, exif_mark
 from yolo_edge.runtime.detections import Detections
-from yolo_edge.runtime.frames import COLOR_ORDERS, DeviceFrame, Frame, check_frame
+from yolo_edge.runtime.frames import DeviceFrame, Frame, check_frame
+from yolo_edge.runtime.preprocess import converted
 from yolo_edge.staging import staged
 
 GOLDEN_RATIO = 0.618034  # steps of this round the hue circle keep neighbouring classes apart
@@ -59,10 +59,8 @@ def _to_bgr(frame: Frame, color: str) -> Frame:
     checked, order = check_frame(frame, color)
     if isinstance(checked, DeviceFrame):
         raise FrameError("A frame on the GPU cannot be drawn on. Copy it to a numpy array first.")
-    if order == COLOR_ORDERS["bgr"]:
-        return checked.copy()
-    conversion = (order.opencv_to_rgba or "COLOR_RGBA2RGBA").replace("2RGBA", "2BGR")
-    return cast(Frame, cv2.cvtColor(checked, getattr(cv2, conversion)))
+    picture = converted(checked, order, "bgr")
+    return picture.copy() if picture is checked else picture
 
 
 @lru_cache(maxsize=256)

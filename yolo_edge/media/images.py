@@ -52,7 +52,8 @@ def picture_kind(path: Path) -> str | None:
 
 def read_image(path: Path) -> Frame:
     """The picture as BGR, upright as its EXIF orientation says."""
-    rgb = np.asarray(_load(path)[0].convert("RGB"))
+    image = _load(path)[0]
+    rgb = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))  # which would copy
     return cast(Frame, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
 
 

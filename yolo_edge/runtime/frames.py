@@ -30,7 +30,7 @@ class ColorOrder(NamedTuple):
     channels: int
     offsets: tuple[int, int, int]  # of R, G and B in a pixel; of Y, U and V in a pair of pixels
     is_yuv: bool
-    opencv_to_rgba: str | None
+    opencv_name: str  # for cv2.cvtColor, with {} for the order to convert to
     planes: int = 0  # of colour, below the plane of Y: one of U and V pairs, or one of each
 
     def frame_shape(self, height: int, width: int) -> tuple[int, ...]:
@@ -65,15 +65,15 @@ class DeviceFrame(NamedTuple):
 
 
 COLOR_ORDERS = {
-    "bgr": ColorOrder(3, (2, 1, 0), False, "COLOR_BGR2RGBA"),
-    "rgb": ColorOrder(3, (0, 1, 2), False, "COLOR_RGB2RGBA"),
-    "bgra": ColorOrder(4, (2, 1, 0), False, "COLOR_BGRA2RGBA"),
-    "rgba": ColorOrder(4, (0, 1, 2), False, None),
-    "gray": ColorOrder(1, (0, 0, 0), False, "COLOR_GRAY2RGBA"),
-    "yuyv": ColorOrder(2, (0, 1, 3), True, "COLOR_YUV2RGBA_YUYV"),
-    "uyvy": ColorOrder(2, (1, 0, 2), True, "COLOR_YUV2RGBA_UYVY"),
-    "nv12": ColorOrder(1, (0, 0, 0), True, "COLOR_YUV2RGBA_NV12", planes=1),
-    "i420": ColorOrder(1, (0, 0, 0), True, "COLOR_YUV2RGBA_I420", planes=2),
+    "bgr": ColorOrder(3, (2, 1, 0), False, "COLOR_BGR2{}"),
+    "rgb": ColorOrder(3, (0, 1, 2), False, "COLOR_RGB2{}"),
+    "bgra": ColorOrder(4, (2, 1, 0), False, "COLOR_BGRA2{}"),
+    "rgba": ColorOrder(4, (0, 1, 2), False, "COLOR_RGBA2{}"),
+    "gray": ColorOrder(1, (0, 0, 0), False, "COLOR_GRAY2{}"),
+    "yuyv": ColorOrder(2, (0, 1, 3), True, "COLOR_YUV2{}_YUYV"),
+    "uyvy": ColorOrder(2, (1, 0, 2), True, "COLOR_YUV2{}_UYVY"),
+    "nv12": ColorOrder(1, (0, 0, 0), True, "COLOR_YUV2{}_NV12", planes=1),
+    "i420": ColorOrder(1, (0, 0, 0), True, "COLOR_YUV2{}_I420", planes=2),
 }
 
 

@@ -29,7 +29,7 @@ def float_input(
     """The export's input: RGB in 0..1, NCHW. A `resize` must give what `resize_bytes` does."""
     if spec.resize == "darknet":
         at = place_frame(spec, *order.size_of(frame.shape))
-        resized = _pad(_interpolate(_to_rgbx(frame, order), spec.resize, at), spec, at)
+        resized = _pad(_interpolate(converted(frame, order, "rgba"), spec.resize, at), spec, at)
     else:
         resized = byte_input(frame, spec, order, resize or resize_bytes)[0]
     planes = resized.transpose(2, 0, 1)[np.newaxis, :3].astype(np.float32, order="C")
@@ -41,15 +41,17 @@ def byte_input(frame: Frame, spec: ModelSpec, order: ColorOrder, resize: Resize)
     """A CPU INT8 engine's input: NHWC, RGB and a spare byte."""
     at = place_frame(spec, *order.size_of(frame.shape))
     if order.is_yuv:  # two pixels share their colour, so they cannot be resized as they are
-        frame, order = _to_rgbx(frame, order), COLOR_ORDERS["rgba"]
+        frame, order = converted(frame, order, "rgb"), COLOR_ORDERS["rgb"]
     resized = resize(np.ascontiguousarray(frame), spec.resize, at)
-    return _pad(_to_rgbx(resized, order), spec, at)[np.newaxis]
+    if order.channels == 3 and resized.shape[2] == 4:
+        order = COLOR_ORDERS["bgra" if order.offsets[0] else "rgba"]
+    return _pad(converted(resized, order, "rgba"), spec, at)[np.newaxis]
 
 
 def crop(frame: Frame, order: ColorOrder, region: Region) -> tuple[Frame, ColorOrder]:
     frame, (left, top, width, height) = cut_around(frame, order, region)
     if order.is_yuv:
-        frame, order = _to_rgbx(frame, order), COLOR_ORDERS["rgba"]
+        frame, order = converted(frame, order, "rgb"), COLOR_ORDERS["rgb"]
     return frame[top : top + height, left : left + width], order
 
 
@@ -61,12 +63,12 @@ def _pad(resized: NDArray[Any], spec: ModelSpec, at: Placement) -> NDArray[Any]:
     return image
 
 
-def _to_rgbx(frame: Frame, order: ColorOrder) -> NDArray[Any]:
-    """Four channels, which every library here is fastest on."""
+def converted(frame: Frame, order: ColorOrder, color: str) -> NDArray[Any]:
+    """Packed, and as "bgr", "rgb" or "rgba". It may be the frame itself."""
     packed = np.ascontiguousarray(frame)
-    if order.opencv_to_rgba is None:
+    if order == COLOR_ORDERS[color]:
         return packed
-    return cv2.cvtColor(packed, getattr(cv2, order.opencv_to_rgba))
+    return cv2.cvtColor(packed, getattr(cv2, order.opencv_name.format(color.upper())))
 
 
 def _interpolate(rgbx: NDArray[Any], rule: str, to: Placement) -> NDArray[Any]:
