@@ -91,6 +91,15 @@ def test_a_random_network_is_refused_and_nothing_is_written(cli, scenes):
     assert list(files_under(".")) == [Path("m.onnx")]
 
 
+@pytest.mark.parametrize(
+    ("module", "message"),
+    [(nn.Conv2d(1, 7, 3), "other sizes too"), (nn.MaxPool2d(8, return_indices=True), "a tuple")],
+)
+def test_a_network_that_cannot_be_searched_says_why(tmp_path, scenes, module, message):
+    with pytest.raises(ModelError, match=message):
+        export_module(module, None, tmp_path / "m.onnx", data=scenes)
+
+
 def test_what_cannot_prove_anything_is_refused(tmp_path, scenes):
     write_split(tmp_path / "few", "train", range(9))
     for options, message in (

@@ -1,5 +1,6 @@
 """Builds the stand-in driver and the kernel runner, again only when a source changes."""
 
+import fcntl
 import hashlib
 import importlib.util
 import re
@@ -59,8 +60,11 @@ def _build(name, kernels, arguments, source=""):
         if path.suffix in (".cpp", ".h", ".cu"):
             digest.update(path.read_bytes())
     output = ROOT / ".tools" / "built" / digest.hexdigest()[:16] / name
-    if not output.exists():
-        output.parent.mkdir(parents=True, exist_ok=True)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with output.with_name("lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # the two halves of `make test` may want the same one
+        if output.exists():
+            return output
         for path in [*kernels.glob("*.h"), *kernels.glob("*.cu")]:
             output.with_name(path.name).write_text(for_the_cpu(path.read_text()))
         includes = [f'#include "{path.name}"\n' for path in sorted(kernels.glob("*.cu"))]

@@ -134,6 +134,12 @@ def test_a_damaged_packet_costs_only_its_own_frame(cli, workspace, broken):
     assert "damaged, and gave 19 frames" in cli("detect", path, *MODEL).err
 
 
+def test_a_tag_need_not_be_utf_8(tmp_path):
+    path = write_video(tmp_path / "a.avi", numbered(2), "mpeg4")
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"caf\xe9"))
+    assert len(shots_in(path)) == 2
+
+
 def test_a_video_with_odd_sides_is_saved_whole(cli, workspace):
     write_video("a.avi", [numbered_frame(5, 191, 95)] * 2, "mjpeg")
     assert cli("detect", "a.avi", *MODEL, "--save", "out", "--conf", 1).status == 0

@@ -15,10 +15,7 @@ from yolo_edge.errors import ModelError
 
 USUAL_SIDES = (448, 224, 416, 320, 512, 256, 384, 640)
 OTHER_SIDES = tuple(side for side in range(32, 801, 32) if side not in USUAL_SIDES)
-OUR_CODE = str(Path(__file__).parents[1])
-LIBRARIES = tuple(
-    {*map(sysconfig.get_path, ("stdlib", "purelib")), str(Path(torch.__file__).parent)}
-)
+NOT_THE_USERS = (f"{Path(__file__).parents[1]}/", sysconfig.get_path("stdlib"), "<")
 
 
 def output_shape(network: nn.Module, size: tuple[int, int]) -> tuple[int, ...]:
@@ -59,9 +56,13 @@ def describe_failure(error: BaseException) -> str:
     return f"{place}: {cause} ({type(error).__name__})."
 
 
+def is_users_file(path: str) -> bool:
+    return not (path.startswith(NOT_THE_USERS) or "-packages/" in path)  # site- or dist-
+
+
 def place_in_users_code(frames: Iterable[traceback.FrameSummary]) -> str:
     """Empty if no frame is the user's."""
-    own = [f for f in frames if not f.filename.startswith((OUR_CODE + "/", *LIBRARIES, "<"))]
+    own = [f for f in frames if is_users_file(f.filename)]
     return f", at {own[-1].filename}, line {own[-1].lineno}" if own else ""
 
 

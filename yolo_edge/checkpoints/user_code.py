@@ -13,7 +13,7 @@ from typing import Any, Iterator, Mapping
 from torch import nn
 
 from yolo_edge.checkpoints.spec_file import ARGUMENTS
-from yolo_edge.checkpoints.trial_run import LIBRARIES, OUR_CODE, describe_failure
+from yolo_edge.checkpoints.trial_run import describe_failure, is_users_file
 from yolo_edge.errors import InputError
 
 
@@ -92,7 +92,7 @@ def _as_a_program(file: Path, path: list[Path]) -> Iterator[None]:
         sys.argv = usual_arguments
         places = {name: _place_of(sys.modules[name]) for name in set(sys.modules) - known}
         for name, place in places.items():
-            if place.startswith(tuple(folders)) and not place.startswith((*LIBRARIES, OUR_CODE)):
+            if place.startswith(tuple(folders)) and is_users_file(place):
                 del sys.modules[name]
 
 

@@ -38,7 +38,7 @@ def is_image(path: Path) -> bool:
     suffix = path.suffix.lower()
     if suffix in IMAGE_SUFFIXES or suffix in TEXT_SUFFIXES:
         return suffix in IMAGE_SUFFIXES
-    return picture_kind(path) is not None
+    return picture_kind(path) not in (None, "TIFF")  # as which a camera's raw files start too
 
 
 def picture_kind(path: Path) -> str | None:

@@ -22,6 +22,8 @@ NOT_VIDEOS = ("tty", "bin", "idf", "xbin", "adf", "image2")
 TILED_PICTURES = (".avif", ".heic", ".heif")
 # What FFmpeg reads to study a stream would reach the detector seconds late.
 WITHOUT_STUDY = {"analyzeduration": "1", "fpsprobesize": "0"}
+# Before version 19, PyAV would refuse a file whose title is not UTF-8.
+ANY_TAGS: Any = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 MOST_READ_FAILURES = 100  # in a row
 
 
@@ -61,7 +63,7 @@ def read_video(stream: Stream) -> Generator[Grab, None, None]:
 
 def _open_file(path: Path) -> Any:
     # An absolute path, as a colon in a name would make it a URL.
-    return av.open(os.fspath(path.absolute()), metadata_errors="ignore")
+    return av.open(os.fspath(path.absolute()), **ANY_TAGS)
 
 
 def _open(stream: Stream) -> Any:
@@ -71,7 +73,7 @@ def _open(stream: Stream) -> Any:
     def attempt(**options: str) -> Any:
         options["rtsp_flags"] = "prefer_tcp"
         url = escape_credentials(stream.address)
-        return av.open(url, options=options, timeout=streams.TIMEOUT, metadata_errors="ignore")
+        return av.open(url, options=options, timeout=streams.TIMEOUT, **ANY_TAGS)
 
     if (container := attempt(**WITHOUT_STUDY)).streams.video:
         return container

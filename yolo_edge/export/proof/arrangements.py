@@ -59,7 +59,8 @@ def _grids(base: Encoding, shape: tuple[int, ...], fixed: Mapping[str, Any]) -> 
     }
     for values in product(*([fixed[key]] if key in fixed else options[key] for key in options)):
         with suppress(ModelError):
-            grid_of(shape, grid := replace(base, **dict(zip(options, values))))
+            side, classes = grid_of(shape, grid := replace(base, **dict(zip(options, values))))
+            grid.model_spec(side, ("",) * classes)  # which holds the limits
             yield grid
 
 

@@ -49,6 +49,8 @@ class Examples:
 
     def run(self, encodings: Sequence[Encoding], count: int) -> None:
         """Get each input recipe's outputs for the first `count` images, reading each image once."""
+        for encoding in encodings:
+            self.shape(encoding)  # which says why, if the network cannot run
         recipes = {encoding.describe_input(): encoding for encoding in encodings}
         indices = range(min(len(self._outputs[key]) for key in recipes), min(count, len(self)))
         images = [self.samples[index].image for index in indices]

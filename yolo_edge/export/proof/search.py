@@ -47,11 +47,11 @@ class Search:
             return None
         # On so few images, a good recipe may miss the reading that another has found.
         leader = self._by_merit(first, FIRST_IMAGES)[0]
-        first = [self._by_loss([x, leader.with_input_of(x)], FIRST_IMAGES) for x in first]
+        first = [self._best_of([x, leader.with_input_of(x)], FIRST_IMAGES) for x in first]
         finalists = self._by_merit(first, FIRST_IMAGES)[:FINALISTS]
         self._examples.run(finalists, self._all)
         leader = self._by_merit(finalists, self._all)[0]
-        leader = self._by_loss([self._reading(leader, self._all) or leader, leader], self._all)
+        leader = self._best_of([self._reading(leader, self._all) or leader, leader], self._all)
         return self._choose([leader.with_input_of(x) for x in finalists], self._merit, lead=0)
 
     def refined(self, best: Encoding, sizes: Sequence[tuple[int, int]]) -> Encoding:
@@ -74,7 +74,13 @@ class Search:
     def _reading(self, recipe: Encoding, count: int, keep: int = 3) -> Encoding | None:
         """The best way to read the output that this input recipe gives."""
         found = likely_arrangements(self._examples, recipe, self._choices.fixed, count, keep)
-        return self._by_loss([self._decoded(x, count) for x in found], count) if found else None
+        return self._best_of([self._decoded(x, count) for x in found], count) if found else None
+
+    def _best_of(self, readings: Sequence[Encoding], count: int) -> Encoding:
+        """A coarser grid holds fewer objects and so has a lower loss. Skill chooses the grid."""
+        sides = dict.fromkeys(reading.side for reading in readings)
+        best = [self._by_loss([x for x in readings if x.side == side], count) for side in sides]
+        return best[0] if len(best) == 1 else max(best, key=lambda x: self._skill(x, count).sum())
 
     def _decoded(self, encoding: Encoding, count: int) -> Encoding:
         # The boxes come first, as a confidence is judged by its box's overlap.
