@@ -37,6 +37,13 @@ def test_json_and_drawings(cli):
     assert changed.mean() < 0.15
 
 
+def test_a_folders_other_files_are_not_left_out_in_silence(cli):
+    assert "leaves out" not in cli("detect", "in").err
+    Path("in/sub/clip.mp4").touch()
+    run = cli("detect", "in")
+    assert (run.status, "leaves out 1 file, such as in/sub/clip.mp4" in run.err) == (0, True)
+
+
 def test_json_on_stdout_is_all_that_is_there(cli):
     cli("detect", "in", "--json", "found.json")
     assert cli("detect", "in", "--json", "-").out == Path("found.json").read_text()

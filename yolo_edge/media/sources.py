@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Iterable, NamedTuple, Sequence
 
 from yolo_edge.errors import InputError
-from yolo_edge.media.image_lists import images_in
+from yolo_edge.media.folders import files_under
+from yolo_edge.media.image_lists import images_among
 from yolo_edge.media.images import IMAGE_SUFFIXES, WRITTEN_SUFFIXES, picture_kind
 from yolo_edge.media.marks import is_drawing
 from yolo_edge.media.stream import FILE, Stream
 from yolo_edge.progress import say
-from yolo_edge.text import without_secrets
+from yolo_edge.text import counted, without_secrets
 
 
 class SourceImage(NamedTuple):
@@ -61,8 +62,20 @@ def _is_video(path: Path) -> bool:
     return False
 
 
+def _images_in(folder: Path) -> list[Path]:
+    files = files_under(folder)
+    images = images_among(files, folder)
+    if others := set(files).difference(images):
+        say(
+            f"Only pictures are read from {folder}, which leaves out "
+            f"{counted(len(others), 'file')}, such as {min(others)}. To read a video, name it "
+            "as a source."
+        )
+    return images
+
+
 def _images_but_drawings(folder: Path, save: Path | None) -> list[Path]:
-    images = images_in(folder)
+    images = _images_in(folder)
     if save is None or folder.resolve() not in (inner := save.resolve()).parents:
         return images
     say(f"Drawings that `detect` saved in {save} are not read as input.")
