@@ -14,10 +14,13 @@ from benchmarks.gpu_check.stand_in import FixedGridDetector
 from yolo_edge import Detections, InferenceError
 from yolo_edge.runtime.decode import Thresholds, decode
 from yolo_edge.runtime.frames import COLOR_ORDERS
-from yolo_edge.runtime.preprocess import float_input
+from yolo_edge.runtime.preprocess import crop, float_input
+from yolo_edge.runtime.regions import check_region
 from yolo_edge.spec import RESIZE_RULES
 
 FRAME_SIZES = ((640, 480), (2, 1), (1280, 720), (54, 37), (448, 448), (3840, 2160), (16384, 3))
+# The region starts and ends inside the pairs of pixels that share a colour.
+VIEWS = (*((size, None) for size in FRAME_SIZES), ((1280, 720), (301, 75, 1003, 601)))
 GRID_SHAPES = ((7, 2, 20), (1, 1, 1), (7, 3, 20), (5, 2, 3), (14, 2, 80))
 DEFAULTS = Thresholds(0.2, 0.4, 100)
 SETTINGS = (
@@ -61,14 +64,16 @@ def check_preprocessing(device: int) -> str:
     for rule, letterbox in fits:
         spec = cases.make_spec(resize=rule, letterbox=letterbox)
         with FixedGridDetector(spec, cases.typical_grid(0, spec), device=device) as detector:
-            for size, color in itertools.product(FRAME_SIZES, COLOR_ORDERS):
-                frame = cases.random_frame(count, *size, color)
-                detector(frame, color)
-                wanted = float_input(frame, spec, COLOR_ORDERS[color])
+            for (size, roi), color in itertools.product(VIEWS, COLOR_ORDERS):
+                frame, order = cases.random_frame(count, *size, color), COLOR_ORDERS[color]
+                detector(frame, color, roi=roi)
+                if roi:
+                    frame, order = crop(frame, order, check_region(roi, *size))
+                wanted = float_input(frame, spec, order)
                 levels = 255 * float(np.abs(detector.last_input() - wanted).max())
                 expect(
                     levels <= MOST_GREY_LEVELS[rule],
-                    f"{rule}, {letterbox}, {color}, {size}: {levels:.2f} levels",
+                    f"{rule}, {letterbox}, {color}, {size}, roi {roi}: {levels:.2f} levels",
                 )
                 worst[rule], count = max(worst[rule], levels), count + 1
     bounds = ", ".join(f"{rule} {levels:.2f}" for rule, levels in worst.items())
