@@ -125,17 +125,17 @@ def fifty_photographs(tmp_path_factory):
 def test_the_shared_model_is_recovered_from_twenty_disguises(
     tmp_path, fast_yolo, fifty_photographs
 ):
-    own, gaps = shared_map(fast_yolo / "ckpt.onnx"), []
+    plain, recovered, foreign = shared_map(fast_yolo / "ckpt.onnx"), 0, tmp_path / "foreign.onnx"
     for seed in range(20):
-        save_disguised(fast_yolo / "ckpt.pt", seed, tmp_path / "foreign.onnx")
+        # A sigmoid clips the model's class values to 0..1, so a disguise has its own mAP.
+        true = save_disguised(fast_yolo / "ckpt.pt", seed, foreign)
+        own = shared_map(export_checkpoint(foreign, tmp_path / "true.onnx", spec=true).path)
         start = time.monotonic()
-        done = export_checkpoint(
-            tmp_path / "foreign.onnx", tmp_path / "found.onnx", data=fifty_photographs
-        )
-        seconds = time.monotonic() - start
-        gaps.append(shared_map(done.path) - own)
-        print(f"Seed {seed}: {gaps[-1]:+.2f} points from {own:.2f}, in {seconds:.0f} s", flush=True)
-    assert sum(abs(gap) <= 1 for gap in gaps) >= 19
+        done = export_checkpoint(foreign, tmp_path / "found.onnx", data=fifty_photographs)
+        seconds, found = time.monotonic() - start, shared_map(done.path)
+        recovered += abs(found - own) <= 1 and found >= plain - 1
+        print(f"Seed {seed}: {found:.2f} in {seconds:.0f} s; true spec {own:.2f}", flush=True)
+    assert recovered >= 19
 
 
 @pytest.mark.slow
