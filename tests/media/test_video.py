@@ -20,11 +20,13 @@ MODEL = "--model", "export/shapes.onnx"
 
 def write_video(path, frames, codec="libx264", stamps=None, container=None, **options):
     """`stamps` are in milliseconds."""
-    with av.open(str(Path(path).absolute()), "w", container, {"movflags": "faststart"}) as file:
+    index_first = {"movflags": "faststart"} if Path(path).suffix in (".mp4", ".mov") else {}
+    with av.open(str(Path(path).absolute()), "w", container, index_first) as file:
         video = file.add_stream(codec, 25, options=options)
-        video.height, video.width = frames[0].shape[:2]
-        video.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
-        video.codec_context.time_base = tick = Fraction(1, 1000 if stamps else 25)
+        encoder = video.codec_context
+        encoder.height, encoder.width = frames[0].shape[:2]
+        encoder.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        encoder.time_base = tick = Fraction(1, 1000 if stamps else 25)
         for number, pixels in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(pixels, "yuv420p" if pixels.ndim == 2 else "bgr24")
             frame.pts, frame.time_base = stamps[number] if stamps else number, tick
@@ -115,7 +117,7 @@ def test_each_matrix_and_range_gives_the_same_colour(tmp_path, options, yuv, col
     planes = np.repeat(np.array(yuv, np.uint8), [64, 16, 16])[:, np.newaxis].repeat(64, 1)
     with av.open(str(tmp_path / "a.mp4"), "w") as file:
         video = file.add_stream("libx264", 25, options={**options, "qp": "0"})
-        video.width = video.height = 64
+        video.codec_context.width = video.codec_context.height = 64
         file.mux(video.encode(av.VideoFrame.from_ndarray(planes, "yuv420p")) + video.encode(None))
     (shot,) = shots_in(tmp_path / "a.mp4")
     assert shot.color == color

@@ -106,17 +106,17 @@ class Recorder:
         self._container = av.open(os.fspath(self._file.absolute()), "w", options=options)
         self._stack.callback(self._abandon)
         self._video = video = self._container.add_stream("mpeg4", 1 / period, options=QUALITY)
-        video.width, video.height = width + width % 2, height + height % 2
-        video.time_base = video.codec_context.time_base = self._tick
+        codec = video.codec_context
+        codec.width, codec.height = self._size = width + width % 2, height + height % 2
+        video.time_base = codec.time_base = self._tick
 
     def _encode(self, shot: Shot, found: Detections) -> None:
         picture: Any = draw(shot.frame, found, shot.color)
-        size = self._video.width, self._video.height
-        spare = np.subtract(size, shot.size)
+        spare = np.subtract(self._size, shot.size)
         if spare.any() and set(spare) <= {0, 1}:  # colour planes need even sides
             picture = np.pad(picture, [(0, spare[1]), (0, spare[0]), (0, 0)], "edge")
         elif spare.any():
-            picture = cv2.resize(picture, size)
+            picture = cv2.resize(picture, self._size)
         planes: Any = cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420)
         frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
         stamp = round((shot.monotonic - self._start) / self._tick)

@@ -53,7 +53,7 @@ def read_video(stream: Stream) -> Generator[Grab, None, None]:
             for frame, seconds in _timed(_every_frame(stream, container, video), video, fps):
                 yield Grab(*convert(frame), seconds, True, fps)
             return
-        video.thread_type = "SLICE"  # each thread for whole frames would hold one back
+        video.codec_context.thread_type = "SLICE"  # a thread for whole frames would hold one back
         for packet in container.demux(video):
             arrived = time.monotonic()
             with suppress(av.FFmpegError):  # the next key frame mends a damaged packet
@@ -84,18 +84,24 @@ def _open(stream: Stream) -> Any:
 def _main_video(container: Any) -> Any:
     """The largest, which a cover picture or a preview seldom is. None if it cannot be decoded."""
     known = (video for video in container.streams.video if video.codec_context is not None)
-    return max(known, key=lambda x: (x.average_rate is not None, x.width * x.height), default=None)
+
+    def rank(video: Any) -> tuple[bool, int]:
+        codec = video.codec_context
+        return video.average_rate is not None, codec.width * codec.height
+
+    return max(known, key=rank, default=None)
 
 
 def _every_frame(stream: Stream, container: Any, video: Any) -> Iterator[Any]:
-    video.thread_type, count, promised, tally = "AUTO", 0, video.frames, _Tally()
+    video.codec_context.thread_type = "AUTO"
+    count, promised, tally = 0, video.frames, _Tally()
     for frame in _decoded(container, video, tally):
         count += 1
         yield frame
     if tally.failed_at_end:
         # With threads, an error among the last packets takes the frames around it away.
         with _open(stream) as again:
-            (video := _main_video(again)).thread_type = "SLICE"
+            (video := _main_video(again)).codec_context.thread_type = "SLICE"
             for frame in islice(_decoded(again, video, _Tally()), count, None):
                 count += 1
                 yield frame
