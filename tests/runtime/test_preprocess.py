@@ -71,6 +71,12 @@ def test_the_matmul_resize_is_pillows(width, height, size, color):
     assert abs(errors.mean()) < 0.05 + 2 / size
 
 
+def test_a_small_frame_is_rounded_in_pillows_order():
+    spec, frame = make_spec(resize="pillow"), random_frame(0, 640, 480)
+    ours, pillows = (byte_input(frame, spec, RGB, x)[..., :3] for x in (MATMUL, resize_bytes))
+    assert (ours == pillows).mean() > 0.8  # 0.74 in the other order
+
+
 @pytest.mark.parametrize("color", COLOR_ORDERS)
 def test_pillow_on_several_threads_is_pillow(color):
     order, spec, resize = COLOR_ORDERS[color], make_spec(resize="pillow"), PillowResize(3)

@@ -20,8 +20,10 @@ from yolo_edge.runtime.resize import WEIGHT_BITS, Placement, tap_table
 
 BAND_ROWS = 8  # at most; half as many where a frame shrinks to under a half
 
-# Down first, which needs no transposition of the whole frame. Pillow goes across first, and so
-# rounds a little differently.
+# Pillow goes across first. Going down first rounds a little differently, but saves transposing the
+# whole frame, so frames with this many times the input's pixels do that.
+DOWN_FIRST_RATIO = 8
+
 GRAPH = """
 <ir_version: 8, opset_import: ["" : 17]>
 resize (
@@ -32,35 +34,46 @@ resize (
 ) => (uint8[?, ?] resized)
 <float one = {1}, uint8 zero = {0}>
 {
-    source0 = Reshape(frame, shape0)
+    start = %s(frame)
+    source0 = Reshape(start, shape0)
     bands0 = Gather(source0, rows0)
-    down = QLinearMatMul(weights0, scale0, zero, bands0, one, zero, one, zero)
-    rows = Reshape(down, between)
-    columns = Transpose(rows)
-    source1 = Reshape(columns, shape1)
+    pass0 = QLinearMatMul(weights0, scale0, zero, bands0, one, zero, one, zero)
+    flat0 = Reshape(pass0, between)
+    turned = Transpose(flat0)
+    source1 = Reshape(turned, shape1)
     bands1 = Gather(source1, rows1)
-    across = QLinearMatMul(weights1, scale1, zero, bands1, one, zero, one, zero)
-    flat = Reshape(across, after)
-    resized = Transpose(flat)
+    pass1 = QLinearMatMul(weights1, scale1, zero, bands1, one, zero, one, zero)
+    flat1 = Reshape(pass1, after)
+    resized = %s(flat1)
 }
 """
 
 
 class MatmulResize:
     def __init__(self, resources: Resources) -> None:
-        model = require("onnx.parser", "cpu").parse_model(GRAPH).SerializeToString()
-        self._session = open_session(model, resources.threads, resources.spin)
+        parse = require("onnx.parser", "cpu").parse_model
+        self._across_first, self._down_first = (
+            open_session(parse(GRAPH % ends).SerializeToString(), resources.threads, resources.spin)
+            for ends in (("Transpose", "Identity"), ("Identity", "Transpose"))
+        )
 
     def __call__(self, frame: Frame, rule: str, to: Placement) -> Frame:
         height, width = frame.shape[:2]
+        across, down = (width, to.width), (height, to.height)
+        if width * height < DOWN_FIRST_RATIO * to.width * to.height:
+            session, first, second = self._across_first, across, down
+            between, after = (-1, height), (to.height, -1)
+        else:
+            session, first, second = self._down_first, down, across
+            between, after = (to.height, -1), (-1, to.height)
         inputs = {
             "frame": frame.reshape(height, -1),
-            "between": np.array([to.height, -1], np.int64),
-            "after": np.array([-1, to.height], np.int64),
-            **_bands(0, rule, height, to.height),
-            **_bands(1, rule, width, to.width),
+            "between": np.array(between, np.int64),
+            "after": np.array(after, np.int64),
+            **_bands(0, rule, *first),
+            **_bands(1, rule, *second),
         }
-        resized: Frame = self._session.run(None, inputs)[0]
+        resized: Frame = session.run(None, inputs)[0]
         return resized.reshape(to.height, to.width, *frame.shape[2:])
 
 
