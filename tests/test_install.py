@@ -76,7 +76,7 @@ def test_each_jetpack_resolves_for_aarch64(jetpack):
     command += ["-c", ROOT / f"engines/jetpack{jetpack}.txt", "--no-header"]
     # pycuda has no wheels, and cannot state its needs without CUDA's toolkit.
     wanted = [name for name in requirements("jetson", OTHER_HOST) if not name.startswith("pycuda")]
-    wanted += ["onnxruntime>=1.19"]
+    wanted += ["numba>=0.58", "onnxruntime>=1.19"]
     pins = run(*command, input="\n".join([*wanted, "pytools", "platformdirs", "mako"])).split()
     assert any(pin.startswith("numpy==1.") for pin in pins)
     assert not [pin for pin in pins if pin.startswith(("opencv", "tensorrt", "torch"))]

@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from yolo_edge.graph.graph import attribute
+from yolo_edge.artifact.onnx_nodes import attribute
 
 INT32, INT64, UINT8, BOOL = "INT32", "INT64", "UINT8", "BOOL"
 SUPPORTED_TYPES = ("FLOAT", "FLOAT16", "DOUBLE", "INT8", UINT8, INT32, INT64, BOOL)

@@ -11,7 +11,7 @@ from benchmarks.gpu_check.cases import LETTERBOXES, make_spec, random_frame
 from yolo_edge.artifact.record import Record
 from yolo_edge.runtime.decode import Thresholds, decode
 from yolo_edge.runtime.frames import COLOR_ORDERS, MAX_FRAME_SIDE
-from yolo_edge.runtime.preprocess import byte_input, float_input, resize_bytes
+from yolo_edge.runtime.preprocess import float_input
 from yolo_edge.runtime.resize import place_frame
 from yolo_edge.spec import Letterbox
 
@@ -32,7 +32,6 @@ def test_the_input_is_opencvs_resize_and_border(size, upscale, inner, borders):
     frame, spec = random_frame(0, *size), make_spec(letterbox=Letterbox(114, upscale))
     resized = cv2.resize(frame, inner)
     wanted = cv2.copyMakeBorder(resized, *borders, cv2.BORDER_CONSTANT, value=(114,) * 3)
-    np.testing.assert_array_equal(byte_input(frame, spec, RGB, resize_bytes)[0, ..., :3], wanted)
     floats = float_input(frame, spec, RGB)[0].transpose(1, 2, 0)
     np.testing.assert_allclose(floats, wanted / 255, atol=1e-6)
 

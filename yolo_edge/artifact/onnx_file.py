@@ -31,8 +31,8 @@ def read_metadata(path: Path) -> dict[str, str]:
         return _metadata_in(file, path)
 
 
-def verify_digest(path: Path) -> None:
-    """A file from version 0.1.0 has no digest, and passes."""
+def verify_digest(path: Path) -> bool:
+    """Whether it has one. A file from version 0.1.0 has none, and passes."""
     with path.open("rb") as file:
         stated = _metadata_in(file, path).get(DIGEST_KEY)
         if stated is not None:
@@ -42,6 +42,7 @@ def verify_digest(path: Path) -> None:
                     f"{path} is damaged, or was changed after yolo-edge wrote it: its content "
                     f"does not match its digest. {REMAKE}"
                 )
+    return stated is not None
 
 
 def append_digest(path: Path) -> None:

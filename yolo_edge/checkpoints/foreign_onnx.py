@@ -14,10 +14,10 @@ from torch import Tensor, nn
 
 from yolo_edge.artifact.metadata import RECORD_KEY
 from yolo_edge.artifact.onnx_file import read_metadata
+from yolo_edge.artifact.onnx_nodes import TO_NHWC
 from yolo_edge.checkpoints.checkpoint import Checkpoint
 from yolo_edge.checkpoints.user_module import describe_module
 from yolo_edge.errors import ModelError
-from yolo_edge.graph.chain import TO_NHWC
 from yolo_edge.graph.graph import IR_VERSIONS, OPSET, Graph, operation
 from yolo_edge.runtime.cpu.session import open_session
 from yolo_edge.text import listed

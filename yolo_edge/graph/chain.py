@@ -10,8 +10,6 @@ from onnx import NodeProto
 
 from yolo_edge.graph.graph import Graph, operation
 
-TO_NCHW, TO_NHWC = [0, 3, 1, 2], [0, 2, 3, 1]
-
 
 class Chain:
     def __init__(self, graph: Graph, source: str, name: str) -> None:

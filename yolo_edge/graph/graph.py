@@ -125,7 +125,3 @@ def describe(name: str, values: NDArray[Any]) -> ValueInfoProto:
 
 def operation(op_type: str, inputs: list[str], output: str, **attributes: Any) -> NodeProto:
     return helper.make_node(op_type, inputs, [output], name=output, **attributes)
-
-
-def attribute(node: NodeProto, name: str, default: Any) -> Any:
-    return next((helper.get_attribute_value(a) for a in node.attribute if a.name == name), default)

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import NodeProto, ValueInfoProto
 
-from yolo_edge.graph.graph import Graph, attribute
+from yolo_edge.artifact.onnx_nodes import attribute
+from yolo_edge.graph.graph import Graph
 
 Floats = NDArray[np.float32]
 

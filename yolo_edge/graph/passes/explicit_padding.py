@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from onnx import helper
 
+from yolo_edge.artifact.onnx_nodes import attribute
 from yolo_edge.graph.cutting import shapes_of
-from yolo_edge.graph.graph import Graph, attribute
+from yolo_edge.graph.graph import Graph
 
 
 def write_explicit_padding(graph: Graph) -> None:

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from yolo_edge.graph.graph import Graph, attribute
+from yolo_edge.artifact.onnx_nodes import attribute
+from yolo_edge.graph.graph import Graph
 from yolo_edge.graph.layers import layers_of
 
 

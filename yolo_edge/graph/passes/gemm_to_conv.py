@@ -9,8 +9,9 @@ from __future__ import annotations
 import numpy as np
 from onnx import helper
 
+from yolo_edge.artifact.onnx_nodes import attribute
 from yolo_edge.graph.chain import Chain
-from yolo_edge.graph.graph import Graph, attribute
+from yolo_edge.graph.graph import Graph
 from yolo_edge.graph.layers import Layer
 
 

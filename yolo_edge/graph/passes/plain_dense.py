@@ -10,9 +10,9 @@ from __future__ import annotations
 import numpy as np
 from onnx import NodeProto, helper
 
-from yolo_edge.graph.chain import TO_NHWC
+from yolo_edge.artifact.onnx_nodes import TO_NHWC, attribute
 from yolo_edge.graph.cutting import Shapes, shapes_of
-from yolo_edge.graph.graph import Graph, attribute
+from yolo_edge.graph.graph import Graph
 from yolo_edge.graph.layers import Layer
 
 

@@ -1,68 +1,45 @@
-"""The CPU backend: onnxruntime between the numpy twins of the two kernels."""
+"""The CPU backend: onnxruntime, between a resize and the numpy twin of the decode kernel."""
 
 from __future__ import annotations
 
 import platform
 from functools import partial
 from pathlib import Path
-from typing import Any, Callable, TypeVar
+from typing import Callable, TypeVar
 
 import numpy as np
 
-from yolo_edge.artifact.onnx_file import verify_digest
 from yolo_edge.artifact.record import Record
-from yolo_edge.errors import FrameError, InferenceError, ModelError
+from yolo_edge.errors import FrameError, InferenceError
 from yolo_edge.runtime.backend import Resources, Steps, Task
-from yolo_edge.runtime.cpu.matmul_resize import MatmulResize
-from yolo_edge.runtime.cpu.pillow_resize import PillowResize
-from yolo_edge.runtime.cpu.session import open_session
-from yolo_edge.runtime.decode import Floats, decode
+from yolo_edge.runtime.cpu.bands import Bands
+from yolo_edge.runtime.cpu.network import Network
+from yolo_edge.runtime.decode import Floats, Thresholds, decode
 from yolo_edge.runtime.detections import Detections
 from yolo_edge.runtime.frames import ColorOrder, DeviceFrame, Frame
-from yolo_edge.runtime.preprocess import Resize, byte_input, crop, float_input, resize_bytes
-from yolo_edge.spec import INPUT_NAME, OUTPUT_NAME, ModelSpec
+from yolo_edge.runtime.preprocess import as_planes, crop, float_input
+from yolo_edge.spec import ModelSpec
 from yolo_edge.threads import Worker
 
 T = TypeVar("T")
+Run = Callable[[], Floats]  # the network, on one frame
 
 
 class CpuBackend:
     def __init__(self, model: Path, record: Record, resources: Resources) -> None:
         self.record = record
-        verify_digest(model)
-        # On a graph for TensorRT, onnxruntime's own INT8 kernels would do other arithmetic.
-        fuse_int8 = not (self.record.graph_for and self.record.precision == "int8")
-        self._session = open_session(model, resources.threads, resources.spin, fuse_int8)
-        loaded = self._session.get_modelmeta().custom_metadata_map
-        if Record.from_metadata(loaded, model) != self.record:
-            raise ModelError(f"{model} was replaced while it was being opened. Try again.")
-        inputs, outputs = self._session.get_inputs(), self._session.get_outputs()
-        found = [(tensor.name, tuple(tensor.shape)) for tensor in (*inputs, *outputs)]
-        takes_bytes = inputs[0].type == "tensor(uint8)"
-        spec = self.record.spec
-        input_shape = (1, spec.height, spec.width, 4) if takes_bytes else spec.input_shape
-        wanted = [(INPUT_NAME, input_shape), (OUTPUT_NAME, spec.grid_shape)]
-        if found != wanted:
-            raise ModelError(
-                f"{model} was changed after yolo-edge wrote it: it has {found}, not {wanted}. "
-                "Export it again."
-            )
-        threads = self._session.get_session_options().intra_op_num_threads
-        self._worker, self._pillow = Worker(), PillowResize(threads)
-        resize: Resize = resize_bytes
-        if spec.resize == "pillow":
-            resize = MatmulResize(resources) if takes_bytes else self._pillow
-        self._prepare: Callable[[Frame, ModelSpec, ColorOrder], Any] = partial(
-            byte_input if takes_bytes else float_input, resize=resize
-        )
-        self.hardware = f"{platform.machine()} CPU, {threads} threads"
+        self._network = Network(model, record, resources)
+        self._worker, self._bands = Worker(), Bands(self._network.threads, record.spec.height)
+        self.hardware = f"{platform.machine()} CPU, {self._network.threads} threads"
 
     def detect(self, task: Task) -> Detections:
-        self._grid, found = self._prepared(task)()
+        run = self._prepared(task, may_keep_frame=True)
+        self._grid, found = _find(run, self.record.spec, task.thresholds, task.size)
         return found
 
     def start(self, task: Task) -> None:
-        self._job = self._worker.submit(partial(_failing_alone, self._prepared(task)))
+        find = partial(_find, self._prepared(task), self.record.spec, task.thresholds, task.size)
+        self._job = self._worker.submit(partial(_failing_alone, find))
 
     def is_done(self) -> bool:
         return self._job.is_done
@@ -72,13 +49,13 @@ class CpuBackend:
         return found
 
     def steps(self, task: Task) -> Steps:
-        images: list[Any] = []
+        runs: list[Run] = []
 
         def network() -> None:
-            self._grid = _infer(self._session, images[-1])
+            self._grid = runs[-1]()
 
         return {
-            "preprocess": lambda: images.append(self._preprocess(task)),
+            "preprocess": lambda: runs.append(self._prepared(task)),
             "network": network,
             "decode": lambda: decode(self._grid, self.record.spec, task.thresholds, *task.size),
         }
@@ -91,30 +68,40 @@ class CpuBackend:
 
     def close(self) -> None:
         self._worker.stop()  # Python aborts if it exits while a thread is inside onnxruntime
-        self._pillow.stop()
-        del self._session, self._prepare
+        self._bands.stop()
+        del self._network
 
-    def _preprocess(self, task: Task) -> Any:
-        frame, order = task.frame, task.order
-        if isinstance(frame, DeviceFrame):
-            raise FrameError(
-                "The frame is on a GPU, and this model runs on the CPU. Copy it to a numpy array, "
-                "or use a TensorRT engine."
-            )
-        if task.region is not None:
-            frame, order = crop(frame, order, task.region)
-        return self._prepare(frame, self.record.spec, order)
+    def _prepared(self, task: Task, may_keep_frame: bool = False) -> Run:
+        """What it returns shares no state, so an abandoned one harms nothing."""
+        network, bands, spec = self._network, self._bands, self.record.spec
+        frame, order = _in_region(task)
+        if not network.takes_bytes and spec.resize != "pillow":
+            return partial(network.grid_of, float_input(frame, spec, order))
+        from yolo_edge.runtime.cpu import pictures  # numba takes half a second to load
 
-    def _prepared(self, task: Task) -> Callable[[], tuple[Floats, Detections]]:
-        """The rest of the frame's work. It shares no state, so an abandoned one harms nothing."""
-        session, spec, image = self._session, self.record.spec, self._preprocess(task)
-        thresholds, (width, height) = task.thresholds, task.size
+        picture = pictures.resized(frame, spec, order, exact=not network.takes_bytes)
+        if not network.takes_bytes:
+            (image,) = bands.draw(picture, network.picture_shape)
+            return partial(network.grid_of, as_planes(image))
+        if not may_keep_frame:
+            picture = pictures.copied(bands.draw(picture, network.picture_shape))
+        return partial(network.grid_of_picture, picture, bands)
 
-        def find() -> tuple[Floats, Detections]:
-            grid = _infer(session, image)
-            return grid, decode(grid, spec, thresholds, width, height)
 
-        return find
+def _in_region(task: Task) -> tuple[Frame, ColorOrder]:
+    if isinstance(task.frame, DeviceFrame):
+        raise FrameError(
+            "The frame is on a GPU, and this model runs on the CPU. Copy it to a numpy array, "
+            "or use a TensorRT engine."
+        )
+    return crop(task.frame, task.order, task.region) if task.region else (task.frame, task.order)
+
+
+def _find(
+    run: Run, spec: ModelSpec, thresholds: Thresholds, size: tuple[int, int]
+) -> tuple[Floats, Detections]:
+    grid = run()
+    return grid, decode(grid, spec, thresholds, *size)
 
 
 def _failing_alone(work: Callable[[], T]) -> T:
@@ -125,14 +112,3 @@ def _failing_alone(work: Callable[[], T]) -> T:
         raise
     except Exception as error:
         raise InferenceError(f"The frame failed: {error!r}. Free memory if it is short.") from error
-
-
-def _infer(session: Any, image: Any) -> Floats:
-    try:
-        grid: Floats = session.run(None, {INPUT_NAME: image})[0]
-    except Exception as error:
-        # onnxruntime's errors share no base. Any other may be the caller's, from a signal handler.
-        if not type(error).__module__.startswith("onnxruntime"):
-            raise
-        raise InferenceError(f"The frame failed: {error}. Free memory if it is short.") from error
-    return grid

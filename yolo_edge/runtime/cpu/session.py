@@ -23,7 +23,11 @@ def open_session(
     options.add_session_config_entry("session.force_spinning_stop", "1")
     options.add_session_config_entry("session.disable_quant_qdq", str(int(not fuse_int8)))
     if isinstance(model, bytes):
-        return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        # It would keep the bytes for as long as it lives, to retry on a provider that we never use.
+        session.disable_fallback()
+        session._model_bytes = None
+        return session
     try:
         return onnxruntime.InferenceSession(str(model), options, ["CPUExecutionProvider"])
     except Exception as error:  # onnxruntime's errors share no narrower base

@@ -9,7 +9,8 @@ import numpy as np
 from onnx import TensorProto, helper
 
 from yolo_edge.artifact.calibration import TargetCalibration
-from yolo_edge.graph.chain import TO_NCHW, Chain
+from yolo_edge.artifact.onnx_nodes import TO_NCHW
+from yolo_edge.graph.chain import Chain
 from yolo_edge.graph.graph import Graph
 from yolo_edge.graph.layers import Floats, Layer, layers_of
 from yolo_edge.graph.passes.equalise import equalise

@@ -13,8 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import NodeProto
 
-from yolo_edge.graph.chain import TO_NCHW, TO_NHWC, Chain
-from yolo_edge.graph.graph import Graph, attribute
+from yolo_edge.artifact.onnx_nodes import (
+    TO_NCHW,
+    TO_NHWC,
+    attribute,
+    has_plain_window,
+    is_halving_pool,
+)
+from yolo_edge.graph.chain import Chain
+from yolo_edge.graph.graph import Graph
 from yolo_edge.graph.layers import Floats, Layer, layers_of
 from yolo_edge.quantize.rounding import Quantizer
 from yolo_edge.spec import INPUT_NAME, ModelSpec
@@ -112,12 +119,7 @@ def find_stem(graph: Graph) -> Stem | None:
             return None
         prelude.append(node)
         node = graph.only_consumer(node.output[0])
-    plain = (
-        layer.weight.ndim == 4
-        and layer.groups == 1
-        and set(attribute(layer.node, "dilations", [1])) == {1}
-        and attribute(layer.node, "auto_pad", b"NOTSET") == b"NOTSET"
-    )
+    plain = layer.weight.ndim == 4 and layer.groups == 1 and has_plain_window(layer.node)
     if node is None or not plain or layer.name == layers_of(graph)[-1].name:
         return None
     is_colour = offsets.min() >= 0 and offsets.max() <= 1
@@ -130,11 +132,7 @@ def _is_order(indices: NDArray[Any]) -> bool:
 
 def _halving_pool(layer: Layer) -> NodeProto | None:
     pool = layer.graph.only_consumer(layer.node.output[0])
-    if pool is None or pool.op_type != "MaxPool" or attribute(pool, "ceil_mode", 0):
-        return None
-    usual = {"kernel_shape": [1], "strides": [1], "pads": [0], "dilations": [1]}
-    found = [set(attribute(pool, name, default)) for name, default in usual.items()]
-    return pool if found == [{2}, {2}, {0}, {1}] else None
+    return pool if pool is not None and is_halving_pool(pool) else None
 
 
 def _regroup(chain: Chain, height: int, width: int, channels: int) -> None:

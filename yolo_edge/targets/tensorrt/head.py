@@ -16,8 +16,9 @@ from onnx import NodeProto
 from onnx.reference import ReferenceEvaluator
 
 from yolo_edge.artifact.ends import GRID_VALUE
+from yolo_edge.artifact.onnx_nodes import attribute
 from yolo_edge.graph.cutting import Shapes, waists
-from yolo_edge.graph.graph import Graph, attribute
+from yolo_edge.graph.graph import Graph
 from yolo_edge.graph.layers import Layer, layers_of
 
 Indices = NDArray[np.int64]

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from onnx import NodeProto
 
 from yolo_edge.artifact.ends import Stem, StemLayer
+from yolo_edge.artifact.onnx_nodes import attribute
 from yolo_edge.graph.cutting import Shapes
-from yolo_edge.graph.graph import Graph, attribute
+from yolo_edge.graph.graph import Graph
 from yolo_edge.graph.layers import Floats, Layer, layers_of
 from yolo_edge.graph.overflow import LARGEST_HALF
 from yolo_edge.runtime.cuda.kernels.stem_layout import has_kernel
