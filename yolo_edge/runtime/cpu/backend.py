@@ -5,6 +5,7 @@ from __future__ import annotations
 import platform
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 from typing import Callable, TypeVar
 
 import numpy as np
@@ -30,6 +31,11 @@ class CpuBackend:
         self.record = record
         self._network = Network(model, record, resources)
         self._worker, self._bands = Worker(), Bands(self._network.threads, record.spec.height)
+        self._pictures: ModuleType | None = None
+        if self._network.takes_bytes or record.spec.resize == "pillow":
+            from yolo_edge.runtime.cpu import pictures  # numba takes a while to load
+
+            self._pictures = pictures
         self.hardware = f"{platform.machine()} CPU, {self._network.threads} threads"
 
     def detect(self, task: Task) -> Detections:
@@ -75,10 +81,8 @@ class CpuBackend:
         """What it returns shares no state, so an abandoned one harms nothing."""
         network, bands, spec = self._network, self._bands, self.record.spec
         frame, order = _in_region(task)
-        if not network.takes_bytes and spec.resize != "pillow":
+        if (pictures := self._pictures) is None:
             return partial(network.grid_of, float_input(frame, spec, order))
-        from yolo_edge.runtime.cpu import pictures  # numba takes half a second to load
-
         picture = pictures.resized(frame, spec, order, exact=not network.takes_bytes)
         if not network.takes_bytes:
             (image,) = bands.draw(picture, network.picture_shape)
