@@ -36,7 +36,9 @@ def examine(device: int) -> Iterator[Finding]:
         yield Finding("onnxruntime", "absent; calibration and the CPU backend need the cpu extra")
     else:
         yield _find("onnxruntime", lambda: require("onnxruntime", "cpu").__version__)
-    if has_gpu:
+    if not has_gpu:
+        yield _find("numba", lambda: require("numba", "cpu").__version__)
+    else:
         yield _find("TensorRT", lambda: _tensorrt(device))
         yield (pycuda := _find("pycuda", _pycuda))
         if not (driver.is_fault or pycuda.is_fault):

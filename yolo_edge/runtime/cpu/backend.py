@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import platform
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Callable, TypeVar
@@ -32,7 +33,8 @@ class CpuBackend:
         self._network = Network(model, record, resources)
         self._worker, self._bands = Worker(), Bands(self._network.threads, record.spec.height)
         self._pictures: ModuleType | None = None
-        if self._network.takes_bytes or record.spec.resize == "pillow":
+        # Pillow gives a float model the same input, so a Jetson needs no numba for its reference.
+        if self._network.takes_bytes or (record.spec.resize == "pillow" and find_spec("numba")):
             from yolo_edge.runtime.cpu import pictures  # numba takes a while to load
 
             self._pictures = pictures
