@@ -3,6 +3,7 @@ import mmap
 import os
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -15,6 +16,7 @@ from yolo_edge.runtime.cpu import pictures
 from yolo_edge.runtime.cpu.bands import Bands
 from yolo_edge.runtime.frames import COLOR_ORDERS, MAX_FRAME_SIDE
 from yolo_edge.runtime.preprocess import converted, float_input
+from yolo_edge.runtime.resize import place_frame
 from yolo_edge.spec import RESIZE_RULES
 
 SIDES, SIZES = st.integers(1, 400), st.integers(2, 130)
@@ -31,7 +33,13 @@ def drawn(frame, spec, color, exact, threads=1):
 
 
 def reference(frame, spec, color):
-    return 255 * float_input(frame, spec, COLOR_ORDERS[color])[0].transpose(1, 2, 0)
+    order = COLOR_ORDERS[color]
+    levels = 255 * float_input(frame, spec, order)[0].transpose(1, 2, 0)
+    if spec.resize == "opencv":  # on ARM, its resize of bytes is itself over a grey level off
+        left, top, width, height = place_frame(spec, *order.size_of(frame.shape))
+        rgb = converted(frame, order, "rgb").astype(np.float32)
+        levels[top : top + height, left : left + width] = cv2.resize(rgb, (width, height))
+    return levels
 
 
 def before_a_guard_page(frame):
