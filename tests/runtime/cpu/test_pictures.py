@@ -101,6 +101,7 @@ from tests.runtime.cpu import test_pictures, test_stem
 test_pictures.test_pillows_rule_is_exact()
 test_pictures.test_any_rule_is_within_a_grey_level()
 test_stem.test_bands_give_the_whole_graphs_grid()
+test_stem.test_fast_yolos_first_layer_goes_by_windows()
 """
     done = run_python(program, env=checked)
     assert done.returncode == 0, done.stderr

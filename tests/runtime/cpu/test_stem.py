@@ -17,11 +17,12 @@ from yolo_edge.artifact.calibration import TargetCalibration
 from yolo_edge.artifact.record import Record
 from yolo_edge.graph.graph import Graph, describe, operation
 from yolo_edge.graph.layers import layers_of
+from yolo_edge.graph.storage import load_graph
 from yolo_edge.media.scenes import make_scene
 from yolo_edge.runtime.backend import Resources
 from yolo_edge.runtime.cpu import pictures
 from yolo_edge.runtime.cpu.bands import Bands
-from yolo_edge.runtime.cpu.cutting import cut_engine
+from yolo_edge.runtime.cpu.cutting import _window_weights, cut_engine
 from yolo_edge.runtime.cpu.network import Network
 from yolo_edge.runtime.cpu.session import open_session
 from yolo_edge.runtime.cpu.stem import Stage
@@ -44,11 +45,12 @@ def pairs(least, most):
     return st.tuples(st.integers(least, most), st.integers(least, most))
 
 
+PADS = st.tuples(*[st.integers(0, 3)] * 4)
 BLOCKS = st.tuples(
     st.sampled_from([2, 6, 8, 16, 32, 40]),
     pairs(1, 5),
     pairs(1, 2),
-    st.tuples(*[st.integers(0, 3)] * 4),
+    PADS,
     st.sampled_from(["LeakyRelu", "Relu"]),
 ).map(lambda settings: Block(*settings))
 
@@ -102,6 +104,7 @@ def stages_checked(path, record, threads=3):
     image = random_frame(0, spec.width, spec.height, "rgba")[np.newaxis]
     (wanted,) = open_session(path, threads=1).run(None, {"image": image})
     bands, network = Bands(threads, 10_000), Network(path, record, Resources(threads=1))
+    network.grid_of_picture(pictures.copied(255 - image), bands)  # which must leave no trace
     found = network.grid_of_picture(pictures.copied(image), bands)
     bands.stop()
     assert len(np.unique(wanted)) > 20
@@ -115,6 +118,25 @@ def test_bands_give_the_whole_graphs_grid(first, second, size, mean, threads):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "m.onnx")
         assert stages_checked(path, write_engine(path, [first, second], size, mean), threads) == 2
+
+
+@given(st.integers(2, 3), PADS, st.integers(2, 60), st.integers(9, 400), st.integers(1, 5))
+def test_fast_yolos_first_layer_goes_by_windows(columns, pads, fours, height, threads):
+    first = Block(kernel=(3, columns), pads=pads)
+    size = 4 * fours + columns - 1 - pads[1] - pads[3], height
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "m.onnx")
+        record = write_engine(path, [first, Block(2)], size, mean=True)
+        assert stages_checked(path, record, threads) == 2
+        assert cut_engine(path, (*size[::-1], 4)).stages[0].by_windows
+
+
+def test_a_windows_weights_cannot_saturate_without_vnni(tmp_path):
+    write_engine(tmp_path / "m.onnx", [Block()])
+    weights = load_graph(tmp_path / "m.onnx").weights.values()
+    (packed,) = (values for values in weights if values.shape == (64, 8, 3, 3))
+    sums = _window_weights(packed).astype(int).reshape(-1, 2).sum(axis=1)
+    assert 2**14 < 255 * np.abs(sums).max() < 2**15
 
 
 @pytest.mark.parametrize(
@@ -136,9 +158,14 @@ def test_the_stem_ends_before_an_unusual_layer(tmp_path, unusual, place):
     assert stages_checked(path, write_engine(path, [*[Block()] * place, unusual, Block()])) == place
 
 
-def test_wide_layers_are_a_stem_too(tmp_path):
-    path, blocks = tmp_path / "m.onnx", [Block(64, (7, 7), (2, 2), (3,) * 4), Block(192)]
-    assert stages_checked(path, write_engine(path, blocks)) == 2
+@pytest.mark.parametrize(
+    "first",
+    [Block(64, (7, 7), (2, 2), (3,) * 4), Block(32, strides=(1, 2))],
+    ids=["yolov1s", "packed like fast yolos"],
+)
+def test_other_first_layers_are_a_stem_too(tmp_path, first):
+    path = tmp_path / "m.onnx"
+    assert stages_checked(path, write_engine(path, [first, Block(192)])) == 2
 
 
 @pytest.fixture(scope="module")

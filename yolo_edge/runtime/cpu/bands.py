@@ -12,6 +12,7 @@ from yolo_edge.threads import Worker
 
 MOST_BANDS = 8
 LEAST_INPUT_ROWS = 56  # a thinner band would not repay waking a thread
+LEAD_SHARE = 28  # the caller draws one row in this many while its helpers wake
 
 # (top, canvas, left) writes a picture's rows from `top` on, one to each row of the canvas, after
 # a margin of `left` bytes.
@@ -28,8 +29,8 @@ class Bands:
         """A batch of one picture."""
         canvas = np.empty((shape[0], shape[1] * shape[2]), np.uint8)
         count = min(len(self._helpers) + 1, len(canvas))
-        # A helper starts later than this thread, which therefore rounds its own share up.
-        tops = [-(-len(canvas) * band // count) for band in range(count + 1)]
+        lead = len(canvas) // LEAD_SHARE
+        tops = [0, *(lead + (len(canvas) - lead) * n // count for n in range(1, count + 1))]
         jobs = [
             helper.submit(partial(draw, top, canvas[top:bottom], 0))
             for helper, top, bottom in zip(self._helpers, tops[1:], tops[2:])

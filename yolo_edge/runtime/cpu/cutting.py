@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from onnx import NodeProto
 
 from yolo_edge.artifact.onnx_nodes import attribute, has_plain_window, is_halving_pool
+from yolo_edge.runtime.cpu import kernels
 from yolo_edge.runtime.cpu.bands import Shape
 from yolo_edge.runtime.cpu.engine_graph import EngineGraph
 from yolo_edge.runtime.cpu.session import open_session
@@ -38,6 +39,8 @@ STAGE = re.compile(
     r"(?P<pool>trtPtrt|(?:trt)?dPq)"
     r"(?P<activation>dAq)(?=d)"
 )
+# A 3x3 convolution with 16 outputs, as the engine packs it: its weights, strides and outputs.
+FAST_YOLOS_FIRST = ((64, 8, 3, 3), 1, 2, 16)
 
 
 class Cut(NamedTuple):
@@ -80,7 +83,7 @@ def _stage(
     else:
         zero_point = graph.constant(later[0], 2)
         padding = _zero_padding(shape, attribute(node, "pads", [0] * 4), zero_point)
-    outputs, _, kernel_rows, kernel_columns = graph.weight_shape(first or later)
+    outputs, _, kernel_rows, kernel_columns = weight_shape = graph.weight_shape(first or later)
     down, across = attribute(node, "strides", [1, 1])
     rows = (padding.shape[0] - kernel_rows) // down + 1
     row_bytes = ((padding.shape[1] - kernel_columns) // across + 1) * outputs
@@ -89,16 +92,29 @@ def _stage(
     run, depth = regrouped[0], regrouped[-1]
     if depth % 2:
         return None
+    output_shape = rows // 2, row_bytes // (2 * run) * run // depth, depth
+    by_windows = bool(first) and (tuple(weight_shape), down, across, depth) == FAST_YOLOS_FIRST
+    if by_windows:
+        model, run = graph.pointwise(node, _window_weights(graph.constant(node, 3))), depth
+    else:
+        model = graph.part(first or later)
+    table = _table_of_pairs(graph.part(activation))
+    session = open_session(model, threads=1)
     return Stage(
-        open_session(graph.part(first or later), threads=1),
-        kernel_rows,
-        down,
-        shape[0],
-        padding,
-        run,
-        _table_of_pairs(graph.part(activation)),
-        (rows // 2, row_bytes // (2 * run) * run // depth, depth),
+        session, kernel_rows, down, shape[0], padding, run, table, output_shape, by_windows
     )
+
+
+def _window_weights(packed: NDArray[np.int8]) -> NDArray[np.int8]:
+    """For the four outputs of a window, laid out by the kernel that lays out its pixels."""
+    # The engine has filters for columns 0, 2, 1 and 3, each over three rows of three pixel pairs.
+    columns = packed.transpose(0, 2, 3, 1).reshape(4, -1, 3, 6 * 4)[::2, :, :, : 4 * 4]
+    filters = [np.pad(columns, [(0, 0), (0, 0), (top, 1 - top), (0, 0)]) for top in (0, 1)]
+    pictures = np.ascontiguousarray(filters).reshape(-1, 4, 4 * 4).view(np.uint8)
+    weights = np.empty((len(pictures), 1, kernels.WINDOW_BYTES), np.uint8)
+    for picture, row in zip(pictures, weights):
+        kernels.gather_windows(picture, row)
+    return weights[:, 0].view(np.int8)
 
 
 def _own_border(graph: EngineGraph, nodes: Sequence[NodeProto]) -> Padding:

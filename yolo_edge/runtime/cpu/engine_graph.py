@@ -64,6 +64,13 @@ class EngineGraph:
         )
         return bytes(model.SerializeToString())
 
+    def pointwise(self, quantized_convolution: NodeProto, weight: NDArray[Any]) -> bytes:
+        """A model of that node as a 1x1 convolution, with weights of (outputs, inputs)."""
+        inputs = list(quantized_convolution.input)
+        name = inputs[3] = f"{inputs[3]}.pointwise"
+        self._weights[name] = numpy_helper.from_array(weight.reshape(*weight.shape, 1, 1), name)
+        return self.part([helper.make_node("QLinearConv", inputs, quantized_convolution.output)])
+
     def drop_first(self, nodes: Sequence[NodeProto], shape: tuple[int, int, int]) -> bytes:
         """The model that is left, whose input is the output of `nodes`."""
         entry = _from_input(nodes[-1].output[0])

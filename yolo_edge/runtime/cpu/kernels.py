@@ -44,6 +44,7 @@ Function = TypeVar("Function", bound=Callable[..., object])
 
 HALF = 1 << (WEIGHT_BITS - 1)
 TILE_ROWS = 32  # resized across together; 4K rows of this many fit a core's own cache
+WINDOW_BYTES = 56
 CACHE_LINE = 64
 BLOCK_ROWS = CACHE_LINE // 4  # transposed together, so that they fill whole lines
 
@@ -161,20 +162,53 @@ def resize(
 
 
 @_compiled
-def pool_and_look_up(
-    rows: Frame, run: int, table: PairTable, canvas: PairCanvas, left: int
-) -> None:
-    """The largest values of each two rows and each two runs of `run` bytes, through `table`.
+def gather_windows(rows: Frame, canvas: ByteCanvas) -> None:
+    """The 4x4 pixels that each window of a 2x2 pool sees through a 3x3 convolution.
 
+    x86 without VNNI adds neighbouring bytes' products in 16 bits. The weights allow that for red
+    beside green, so blue stays beside the spare byte, or beside a row that no filter also reads.
+    """
+    pixels, pairs, target = rows.view(np.uint32), rows.view(np.uint64), canvas.view(np.uint64)
+    upper = np.empty(pixels.shape[1], np.uint32)  # the first row, with the last one's blue
+    lower = np.empty(pixels.shape[1], np.uint16)  # the last row's red and green
+    upper_pairs, lower_pairs = upper.view(np.uint64), lower.view(np.uint32)
+    for y in range(len(canvas)):
+        for x in range(len(upper)):
+            upper[x] = pixels[2 * y, x] & 0xFFFFFF | pixels[2 * y + 3, x] >> 16 << 24
+            lower[x] = pixels[2 * y + 3, x]
+        for x in range(canvas.shape[1] // WINDOW_BYTES):
+            at, beside = x * (WINDOW_BYTES // 8), np.uintp(x + 1)
+            for half in range(2):
+                target[y, np.uintp(at + half)] = upper_pairs[np.uintp(x + half)]
+                target[y, np.uintp(at + half + 2)] = pairs[2 * y + 1, np.uintp(x + half)]
+                target[y, np.uintp(at + half + 4)] = pairs[2 * y + 2, np.uintp(x + half)]
+            target[y, np.uintp(at + 6)] = lower_pairs[x] | np.uint64(lower_pairs[beside]) << 32
+
+
+@_compiled
+def pool(
+    rows: Frame,
+    run: int,
+    below: int,
+    step: int,
+    windows: int,
+    table: PairTable,
+    canvas: PairCanvas,
+    left: int,
+) -> None:
+    """The largest values in each row's windows, which are `step` bytes apart, through `table`.
+
+    A window is two runs of bytes side by side, and two more that are `below` bytes further on.
     The table and the canvas hold bytes in pairs, which halves the look-ups.
     """
-    largest = np.empty(rows.shape[1], np.uint8)
+    largest = np.empty(windows * step, np.uint8)
     pairs, half = largest.view(np.uint16), run // 2
     for y in range(len(canvas)):
-        upper, lower, line = rows[2 * y], rows[2 * y + 1], canvas[y, left:]
-        for x in range(len(largest) - run):
-            beside = np.uintp(x + run)
-            largest[x] = max(upper[x], upper[beside], lower[x], lower[beside])
-        for window in range(len(largest) // (2 * run)):
+        row, line = rows[y], canvas[y, left:]
+        for x in range(len(largest) - step + run):
+            lower = max(row[np.uintp(x + below)], row[np.uintp(x + below + run)])
+            largest[x] = max(row[x], row[np.uintp(x + run)], lower)
+        for window in range(windows):
+            start = window * (step // 2)
             for x in range(half):
-                line[np.uintp(window * half + x)] = table[pairs[np.uintp(window * run + x)]]
+                line[np.uintp(window * half + x)] = table[pairs[np.uintp(start + x)]]
