@@ -168,6 +168,11 @@ def test_other_first_layers_are_a_stem_too(tmp_path, first):
     assert stages_checked(path, write_engine(path, [first, Block(192)])) == 2
 
 
+def test_an_even_kernel_gains_no_column_from_an_odd_border(tmp_path):
+    path, first = tmp_path / "m.onnx", Block(64, (2, 2), (2, 2), (0, 1, 0, 0))
+    assert stages_checked(path, write_engine(path, [first], (30, 16))) == 1
+
+
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     path = tmp_path_factory.mktemp("stem") / "m.onnx"

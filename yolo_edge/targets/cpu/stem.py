@@ -60,8 +60,11 @@ class Stem:
         pool = _halving_pool(self.layer) if together == 4 else None
         # In this order each window's two columns are halves of one position, for a wide pool.
         places = (0, 2, 1, 3) if pool else range(together)
-        packed = 1 if together * across % 2 else 2
-        span = _multiple(columns + (together - 1) * across, packed)
+        reach = columns + (together - 1) * across
+        # Filling up the last pair of pixels must not make room for one more position.
+        overruns = _multiple(left + spec.width, 2) >= width * across + _multiple(reach, 2)
+        packed = 1 if together * across % 2 or overruns else 2
+        span = _multiple(reach, packed)
         margins = ((place * across, span - columns - place * across) for place in places)
         weight = np.concatenate([np.pad(integers.weight, [(0, 0)] * 3 + [m]) for m in margins])
         weight = weight.reshape(-1, 4, rows, span // packed, packed).transpose(0, 4, 1, 2, 3)
