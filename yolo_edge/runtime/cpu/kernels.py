@@ -61,19 +61,31 @@ def _compiled(function: Function) -> Function:
 
 
 @_compiled
+def _tap(table: Table, row: int, index: int, top: int) -> tuple[np.uintp, np.int32]:
+    """A source row, counted from `top`, and its weight. Taps past the last weigh nothing."""
+    first, last = table[row, 0], table[row, 1]
+    weight = table[row, 2 + index] if first + index <= last else 0
+    return np.uintp(min(first + index, last) - top), np.int32(weight)
+
+
+@_compiled
 def _mix_rows(source: Frame, top: int, table: Table, target: ByteCanvas, left: int) -> None:
     """Each row of `target` is a weighted sum of rows of `source`, which begins at row `top`."""
     sums = np.full(source.shape[1], HALF, np.int32)
     for row in range(len(table)):
-        first, last = table[row, 0], table[row, 1]
-        for tap in range(first, last + 1, 3):  # three at a time saves most passes over the sums
-            a = np.uintp(tap - top)
-            b = np.uintp(min(tap + 1, last) - top)
-            c = np.uintp(min(tap + 2, last) - top)
-            of_a = table[row, tap - first + 2]
-            of_b = table[row, tap - first + 3] if tap + 1 <= last else 0
-            of_c = table[row, tap - first + 4] if tap + 2 <= last else 0
-            if tap + 3 <= last:
+        count = table[row, 1] - table[row, 0] + 1
+        for index in range(0, count, 3):  # three at a time saves most passes over the sums
+            a, of_a = _tap(table, row, index, top)
+            b, of_b = _tap(table, row, index + 1, top)
+            c, of_c = _tap(table, row, index + 2, top)
+            if 3 < count <= 5:  # as in 1080 rows, which are too long for a second pass to be cheap
+                (d, of_d), (e, of_e) = _tap(table, row, 3, top), _tap(table, row, 4, top)
+                for x in range(len(sums)):
+                    most = source[a, x] * of_a + source[b, x] * of_b + source[c, x] * of_c
+                    rest = source[d, x] * of_d + source[e, x] * of_e
+                    target[row, np.uintp(left + x)] = np.int32(HALF + most + rest) >> WEIGHT_BITS
+                break
+            if index + 3 < count:
                 for x in range(len(sums)):
                     sums[x] += source[a, x] * of_a + source[b, x] * of_b + source[c, x] * of_c
             else:
