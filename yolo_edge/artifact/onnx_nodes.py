@@ -24,8 +24,4 @@ def is_halving_pool(node: NodeProto) -> bool:
         return False
     usual = {"kernel_shape": [1], "strides": [1], "pads": [0]}
     found = [set(attribute(node, name, default)) for name, default in usual.items()]
-    return found == [
-        {2},
-        {2},
-        {0},
-    ]
+    return found == [{2}, {2}, {0}]

@@ -6,6 +6,7 @@ takes one band through them all, and repeats the few rows that it shares with it
 
 from __future__ import annotations
 
+import math
 import threading
 from dataclasses import dataclass, field
 from typing import Any, Iterator, NamedTuple
@@ -39,7 +40,7 @@ class Stage:
     pool_run: int  # the bytes of output from one column of a pool's window to its other
     activation: kernels.PairTable
     output_shape: Shape
-    by_windows: bool = False  # whether the convolution takes what `gather_windows` gives
+    by_windows: bool  # whether the convolution takes what `gather_windows` gives
     _own: threading.local = field(default_factory=threading.local)
 
     def draw(self, source: Draw, top: int, canvas: Frame, left: int) -> None:
@@ -68,7 +69,8 @@ class Stage:
         if not self.by_windows:
             yield slice(rows), padded.reshape(1, len(padded), *self.padding.shape[1:])
             return
-        most = -(-rows // -(-rows * windows // STRIP_WINDOWS))
+        strips = math.ceil(rows * windows / STRIP_WINDOWS)
+        most = math.ceil(rows / strips)
         gathered = np.empty((most, windows * kernels.WINDOW_BYTES), np.uint8)
         for top in range(0, rows, most):
             strip = gathered[: rows - top]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from onnx import NodeProto
 
 from yolo_edge.artifact.ends import Stem, StemLayer
-from yolo_edge.artifact.onnx_nodes import attribute
+from yolo_edge.artifact.onnx_nodes import attribute, has_plain_window
 from yolo_edge.graph.cutting import Shapes
 from yolo_edge.graph.graph import Graph
 from yolo_edge.graph.layers import Floats, Layer, layers_of
@@ -90,8 +90,7 @@ def _fits(layer: Layer, shapes: Shapes, first: bool) -> bool:
         is_narrow(layer)
         and layer.groups == 1
         and has_kernel(layer.weight.shape, first)
-        and all(attribute(node, "auto_pad", b"NOTSET") == b"NOTSET" for node in (conv, pool))
-        and all(set(attribute(node, "dilations", [1])) == {1} for node in (conv, pool))
+        and all(map(has_plain_window, (conv, pool)))
         and all(len(set(attribute(conv, name, [0]))) == 1 for name in ("pads", "strides"))
         and attribute(pool, "kernel_shape", []) == attribute(pool, "strides", []) == [2, 2]
         and not any(attribute(pool, "pads", [])[:2])
