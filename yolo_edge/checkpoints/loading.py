@@ -20,6 +20,7 @@ from yolo_edge.artifact.file_kinds import (
     read_start,
     refuse_foreign,
 )
+from yolo_edge.checkpoints.before_zip import load_before_zip
 from yolo_edge.errors import ModelError
 
 SAVE_THE_STATE = 'Where it was trained, run torch.save(model.state_dict(), "weights.pt").'
@@ -87,6 +88,8 @@ def load_tensors(path: Path) -> Any:
             stand_ins
         ):
             warnings.simplefilter("ignore")
+            if not start.startswith(ZIP):
+                return load_before_zip(file)
             return torch.load(file, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
         raise ModelError(f"{path} {_refusal(str(error))}") from error
