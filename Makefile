@@ -1,13 +1,13 @@
 # Each target does its own set-up, under .venv*/ and .tools/.
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 PYTHON38 ?= python3.8
-PYTHON_NEWEST ?= python3.14
 
 PIP = -m pip install --quiet --constraint constraints.txt
 TOOLKIT = .tools/cuda/nvidia
-TENSORRT_BINDINGS = .tools/tensorrt/8.6 .tools/tensorrt/10.3 .tools/tensorrt/10.16 .tools/tensorrt/11.4
+TENSORRT_BINDINGS = .tools/tensorrt/11.4
+OLDER_BINDINGS = .tools/tensorrt/8.6 .tools/tensorrt/10.3 .tools/tensorrt/10.16
 
-.PHONY: demo test gpu-sim test-robot test-newest test-slow lint ptx demo-export
+.PHONY: demo test gpu-sim test-robot test-slow lint ptx demo-export
 
 demo: .venv/has-export
 	.venv/bin/yolo-edge demo
@@ -21,13 +21,9 @@ gpu-sim: .venv/has-dev .venv/has-pycuda $(TENSORRT_BINDINGS)
 	.venv/bin/python -m pytest --gpu-sim
 
 # All but export and models, on JetPack 5's Python and without torch.
-test-robot: .venv38/has-cpu .venv38/has-pycuda .venv/has-export
+test-robot: .venv38/has-cpu .venv38/has-pycuda .venv/has-export $(OLDER_BINDINGS)
 	WORKSTATION_PYTHON=$(CURDIR)/.venv/bin/python .venv38/bin/python -m pytest --robot
 	.venv38/bin/python -m pytest --robot --gpu-sim
-
-# The robot's side on the newest Python that onnxruntime has wheels for, with numpy 2.
-test-newest: .venv-newest/has-cpu .venv/has-export
-	WORKSTATION_PYTHON=$(CURDIR)/.venv/bin/python .venv-newest/bin/python -m pytest --robot
 
 test-slow: .venv/has-dev .venv/has-pycuda
 	.venv/bin/python -m pytest -m slow
@@ -66,11 +62,6 @@ demo-export: .venv/has-export
 	.venv38/bin/python $(PIP) --editable ".[cpu,test]" "numpy==1.24.*"
 	touch $@
 
-.venv-newest/has-cpu: pyproject.toml
-	$(PYTHON_NEWEST) -m venv .venv-newest
-	.venv-newest/bin/python $(PIP) --editable ".[cpu,test]" "numpy>=2"
-	touch $@
-
 %/has-pycuda: | %/pyvenv.cfg $(TOOLKIT)
 	bash tests/gpu_sim/install_pycuda.sh $(CURDIR)/$*/bin/python $(CURDIR)/$(TOOLKIT)/cu13
 	touch $@
@@ -82,14 +73,15 @@ $(TOOLKIT): | .venv/pyvenv.cfg
 		nvidia-cuda-nvcc==13.0.88 nvidia-cuda-crt==13.0.88 nvidia-cuda-runtime==13.0.96 \
 		nvidia-cuda-profiler-api==13.0.85
 
-# The older bindings have no wheels for the newest Pythons; their tests then skip.
-.tools/tensorrt/8.6: | .venv/pyvenv.cfg
-	.venv/bin/python $(PIP) --no-deps --target $@ "tensorrt-bindings==8.6.1; python_version < '3.12'"
-	mkdir -p $@
+# These three have no wheels for the newest Python.
+.tools/tensorrt/8.6: | .venv38/pyvenv.cfg
+	.venv38/bin/python $(PIP) --no-deps --target $@ tensorrt-bindings==8.6.1
 
-.tools/tensorrt/10.3: | .venv/pyvenv.cfg
-	.venv/bin/python $(PIP) --no-deps --target $@ "tensorrt-cu12-bindings==10.3.0; python_version < '3.13'"
-	mkdir -p $@
+.tools/tensorrt/10.3: | .venv38/pyvenv.cfg
+	.venv38/bin/python $(PIP) --no-deps --target $@ tensorrt-cu12-bindings==10.3.0
+
+.tools/tensorrt/10.16: | .venv38/pyvenv.cfg
+	.venv38/bin/python $(PIP) --no-deps --target $@ "tensorrt-cu13-bindings==10.16.*"
 
 .tools/tensorrt/%: | .venv/pyvenv.cfg
 	.venv/bin/python $(PIP) --no-deps --target $@ "tensorrt-cu13-bindings==$*.*"

@@ -35,7 +35,7 @@ WORKSTATION_ONLY = (
     *("benchmarks/test_demo_export.py", "cli/test_demo.py", "metrics/test_outside_evaluator.py"),
     *("metrics/test_against_supervision.py", "media/test_rover_example.py"),
     *("gpu_sim/test_every_network.py", "gpu_sim/test_mutations.py"),
-    *("gpu_sim/test_parity.py", "gpu_sim/test_tensorrt_api.py"),
+    "gpu_sim/test_parity.py",
     *("targets/test_lowered_networks.py", "targets/test_nvidia_builder.py"),
     "targets/test_split.py",
 )

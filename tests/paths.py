@@ -25,5 +25,5 @@ def shared(relative):
 def tool(relative):
     path = ROOT / ".tools" / relative
     if not path.exists():
-        unavailable(f".tools/{relative} is absent; `make test` installs it")
+        unavailable(f".tools/{relative} is absent; `make test test-robot` installs it")
     return path

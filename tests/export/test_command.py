@@ -1,5 +1,6 @@
 import gzip
 import os
+import zipfile
 from pathlib import Path
 
 import onnx
@@ -37,6 +38,15 @@ VGG = {
     **{f"classifier.{index}.weight": torch.ones(4, 4) for index in (0, 3)},
     "classifier.6.weight": torch.ones(1000, 4),
 }
+
+
+def write_torchscript(path):
+    """The entries of such an archive; torch has no public way left to make one."""
+    with zipfile.ZipFile(path, "w") as archive:
+        for name in ("data.pkl", "constants.pkl", "code/__torch__.py", "version"):
+            archive.writestr(f"model/{name}", b"")
+
+
 BAD_FILES = {
     "not a file": lambda path: None,
     "is empty": holding(b""),
@@ -49,7 +59,7 @@ BAD_FILES = {
     "state_dict()": lambda path: torch.save(torch.nn.Linear(1, 1), path),
     "not a YOLOv1 checkpoint": lambda path: torch.save(torch.nn.Linear(1, 1).state_dict(), path),
     "image classifier": lambda path: torch.save(VGG, path),
-    "TorchScript": lambda path: torch.jit.trace(torch.nn.ReLU(), torch.ones(1)).save(path),
+    "TorchScript": write_torchscript,
     "no state dict": lambda path: torch.save([torch.ones(1)], path),
     "gzip": holding(gzip.compress(b"weights")),
     "Darknet cfg": holding(b"[net]\nwidth=448"),
@@ -79,7 +89,6 @@ def test_the_export_is_one_plain_folded_file(cli):
     assert not operators & {"BatchNormalization", "Constant", "Identity", "Shape"}
 
 
-@pytest.mark.filterwarnings("ignore:.*torch.jit:DeprecationWarning")
 @pytest.mark.parametrize("message", BAD_FILES)
 def test_a_bad_file_gets_one_message_and_changes_nothing(cli, workspace, message):
     BAD_FILES[message](Path("shapes.pt"))

@@ -11,9 +11,11 @@ from tests.gpu_sim.compile import undefined_symbols
 from tests.paths import ROOT, tool
 
 LIBRARIES = ("nvinfer", "nvinfer_plugin", "nvonnxparser", "nvparsers")
+# No one Python has wheels of them all. `make test-robot` runs the older three.
+VERSIONS = ("8.6", "10.3", "10.16") if sys.version_info < (3, 9) else ("11.4",)
 
 
-@pytest.mark.parametrize("version", ["8.6", "10.3", "10.16", "11.4"])
+@pytest.mark.parametrize("version", VERSIONS)
 def test_the_double_matches_the_real_bindings(version, tmp_path):
     package = tool(f"tensorrt/{version}/tensorrt_bindings")
     symbols = undefined_symbols(next(package.glob("tensorrt*.so")))

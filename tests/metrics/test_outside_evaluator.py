@@ -1,5 +1,10 @@
 """Our average precision against OpenMMLab's."""
 
+import sys
+from functools import lru_cache
+from importlib import import_module
+from importlib.util import find_spec, module_from_spec
+
 import numpy as np
 import pytest
 
@@ -13,11 +18,18 @@ from yolo_edge.spec import VOC_NAMES
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
-def outside_map(monkeypatch, found, truths, classes):
-    try:
-        from mmeval.metrics import voc_map
-    except ImportError:
+@lru_cache
+def import_voc_map():
+    """Without the package's other metrics, which fail to import from Python 3.14 on."""
+    if find_spec("mmeval") is None:
         unavailable("mmeval is not installed")
+    for package in ("mmeval", "mmeval.metrics"):
+        sys.modules[package] = module_from_spec(find_spec(package))
+    return import_module("mmeval.metrics.voc_map")
+
+
+def outside_map(monkeypatch, found, truths, classes):
+    voc_map = import_voc_map()
     # Its recall points come from arange(0, 1, 0.1), so a recall of 0.3 misses 0.30000000000000004.
     exact = voc_map.calculate_average_precision
     monkeypatch.setattr(

@@ -77,8 +77,8 @@ def _trace(module: nn.Module, shape: tuple[int, ...]) -> Graph:
 
 def _export_without_weights(module: nn.Module, shape: tuple[int, ...]) -> onnx.ModelProto:
     buffer = io.BytesIO()
-    # On a failure torch logs its whole graph, from C++, and has no switch that stops it.
-    silenced = patch.object(torch._C, "_jit_onnx_log", lambda *_: None)
+    # On a failure torch logs its whole graph, from C++, and turns that log on whatever it is told.
+    silenced = patch.object(torch._C, "_jit_set_onnx_log_enabled", lambda *_: None)
     with warnings.catch_warnings(), torch.no_grad(), silenced:
         warnings.simplefilter("ignore")
         # The tracing exporter writes opset 17 directly, in a fraction of dynamo's start-up time.

@@ -44,8 +44,8 @@ class ChannelHistograms:
         below, above = (1 / self._widths[:, :, np.newaxis]).astype(np.float32)
         bins = np.maximum(rows, 0) * above + np.minimum(rows, 0) * below + np.float32(BINS)
         starts = 2 * BINS * np.arange(channels)[:, np.newaxis]
-        counts = np.bincount((bins.astype(np.intp) + starts).ravel(), minlength=2 * BINS * channels)
-        counts = counts.reshape(channels, 2, BINS)
+        flat = np.bincount((bins.astype(np.intp) + starts).ravel(), minlength=2 * BINS * channels)
+        counts = flat.reshape(channels, 2, BINS)
         self._counts[0] += counts[:, 0, ::-1]
         self._counts[1] += counts[:, 1]
 
