@@ -122,7 +122,10 @@ def test_operations_that_need_a_fixed_shape_export(tmp_path, operation):
     assert refusals(onnx.load(path), (8, 5)) == []
 
 
+@pytest.mark.filterwarnings("ignore")
 def test_a_failed_trace_prints_no_graph(tmp_path, capfd):
+    # A user's own export leaves torch's log on.
+    torch.onnx.export(nn.ReLU(), (torch.ones(1),), tmp_path / "own.onnx", dynamo=False)
     with pytest.raises(ModelError, match="renorm"):
         export_module(
             Around(lambda x: x.renorm(2, 1, 1.0)), {**SPEC, "side": 2}, tmp_path / "m.onnx"

@@ -78,6 +78,7 @@ def _trace(module: nn.Module, shape: tuple[int, ...]) -> Graph:
 def _export_without_weights(module: nn.Module, shape: tuple[int, ...]) -> onnx.ModelProto:
     buffer = io.BytesIO()
     # On a failure torch logs its whole graph, from C++, and turns that log on whatever it is told.
+    torch._C._jit_set_onnx_log_enabled(False)
     silenced = patch.object(torch._C, "_jit_set_onnx_log_enabled", lambda *_: None)
     with warnings.catch_warnings(), torch.no_grad(), silenced:
         warnings.simplefilter("ignore")
