@@ -11,7 +11,7 @@ from tests.gpu_sim.compile import undefined_symbols
 from tests.paths import ROOT, tool
 
 LIBRARIES = ("nvinfer", "nvinfer_plugin", "nvonnxparser", "nvparsers")
-# No one Python has wheels of them all. `make test-robot` runs the older three.
+# The older three have no wheels for the newest Python, so `make test-robot` runs them.
 VERSIONS = ("8.6", "10.3", "10.16") if sys.version_info < (3, 9) else ("11.4",)
 
 
